@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 from contextlib import suppress
+from unittest.mock import AsyncMock
 
 import pytest
 from yarl import URL
@@ -243,11 +244,10 @@ async def test_a_frame_is_counted_while_it_arrives(start, monkeypatch):
 
     bridge = await start(agent)
     monkeypatch.setattr(budget, "capacity", budget.held.total + 2 * MIB)
-    monkeypatch.setattr("bridge.directline.socket.parse_object", lambda text: sizes.append(len(text)))
-    sizes = [0]
+    monkeypatch.setattr("bridge.directline.socket.read_object", read_object := AsyncMock(return_value=None))
 
     assert report(await bridge.send("hello"))["error"]["code"] == "NoRoom"
-    assert max(sizes) < MIB
+    assert all(len(call.args[0]) < MIB for call in read_object.await_args_list)
 
 
 async def test_a_page_ends_early_once_it_holds_many_values(host):

@@ -20,12 +20,13 @@ from bridge.directline.errors import ConversationGone, DirectLineError, NotConne
 from bridge.directline.settings import DirectLineSettings, url_of_region
 from bridge.model import FilePart, JsonObject
 from bridge.runtime.http import BodyTooLarge, Outbound, describe, never_sent, read_body
-from bridge.runtime.json_objects import parse_object
+from bridge.runtime.json_objects import read_object
 from bridge.runtime.memory import NoRoom
 from bridge.runtime.retries import Retries, is_transient, retry_after
 
 T = TypeVar("T")
 Body: TypeAlias = bytes | aiohttp.FormData | None  # bytes are JSON
+Answer: TypeAlias = tuple[JsonObject, int]  # with its size in bytes
 
 GLOBAL_URL = url_of_region("global")
 MAX_BODY = 16 * 2**20
@@ -33,8 +34,10 @@ LONG_RETRY_AFTER = 12  # seconds; a longer one is remembered rather than waited 
 RETRIES = Retries("directline", attempts=6, within=LONG_RETRY_AFTER, first_pause=0.05)
 DOWN_AFTER = 3  # calls in a row that used up their retries
 LONGEST_RETRY_AFTER = 3600
+_NO_ROOM = "NoRoom"  # the code of a failure that is one caller's, and says nothing about Direct Line
 
-_READ_TIMEOUT = aiohttp.ClientTimeout(total=6, connect=3)
+# A large page or file may have to wait for room in memory, so it is silence that is timed closely.
+_READ_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=3, sock_read=6)
 # Direct Line gives the agent 15 s to take an activity or to start a conversation.
 _AGENT_TIMEOUT = aiohttp.ClientTimeout(total=20, connect=3)
 
@@ -74,7 +77,7 @@ class DirectLine:
         try:
             result = await (call() if self.is_down else RETRIES.run(call))
         except Unreachable as error:
-            self._failures += error.status != 429
+            self._failures += error.status != 429 and error.code != _NO_ROOM
             raise
         self._failures = 0
         return result
@@ -89,7 +92,7 @@ class DirectLine:
                 regional = await token_endpoint.regional_url(endpoint, self._ask_token_host)
                 self._url = _api_url(regional or GLOBAL_URL)
         url, credential = self._url or GLOBAL_URL, self._credential(token)
-        started = await self.retrying(
+        started, _ = await self.retrying(
             lambda: self.request("POST", URL(f"{url}/conversations"), credential, b"{}")
         )
         if not isinstance(conversation_id := started.get("conversationId"), str):
@@ -103,19 +106,20 @@ class DirectLine:
         """Returns the activity's id, if Direct Line gives it."""
         if files:
             url = _url_of(conversation, "/upload").with_query(userId=activity["from"]["id"])
-            answer = await self._call(conversation, "POST", url, _upload(activity, files))
+            answer, _ = await self._call(conversation, "POST", url, _upload(activity, files))
         else:
-            answer = await self._call(
+            answer, _ = await self._call(
                 conversation, "POST", _url_of(conversation, "/activities"), encode(activity)
             )
         return posted if isinstance(posted := answer.get("id"), str) else None
 
-    async def page(self, conversation: Conversation, watermark: str | None) -> JsonObject:
+    async def page(self, conversation: Conversation, watermark: str | None) -> Answer:
         return await self._call(conversation, "GET", _url_of(conversation, "/activities", watermark))
 
     async def reconnect(self, conversation: Conversation, watermark: str | None) -> str:
         """Returns the URL of a socket that begins at the watermark."""
-        if url := _stream_url(await self._call(conversation, "GET", _url_of(conversation, "", watermark))):
+        answer, _ = await self._call(conversation, "GET", _url_of(conversation, "", watermark))
+        if url := _stream_url(answer):
             return url
         raise DirectLineError("NoSocket", "Direct Line offers no socket.")
 
@@ -140,7 +144,7 @@ class DirectLine:
             conversation.token = replace(token, refresh_at=now + max((token.expires_at - now) / 2, 0.5))
             with suppress(Unreachable):
                 url = URL(f"{conversation.url}/tokens/refresh")
-                answer = await self.request("POST", url, token.value, about=conversation)
+                answer, _ = await self.request("POST", url, token.value, about=conversation)
                 conversation.token = Token.read(answer) or conversation.token
 
     async def download(self, url: URL, limit: int) -> bytes:
@@ -159,14 +163,14 @@ class DirectLine:
         *,
         about: Conversation | None = None,
         peer: str = "Direct Line",
-    ) -> JsonObject:
+    ) -> Answer:
         response, content = await self._exchange(method, url, credential, body, peer=peer)
-        answer = parse_object(content) or {}
+        answer = await read_object(content) or {}
         if response.status >= 300:
             raise self._error_for(response, answer, about, peer)
-        return answer
+        return answer, len(content)
 
-    async def _call(self, conversation: Conversation, method: str, url: URL, body: Body = None) -> JsonObject:
+    async def _call(self, conversation: Conversation, method: str, url: URL, body: Body = None) -> Answer:
         if conversation.token and conversation.token.refresh_at <= time.time():
             await self.refresh(conversation)
         return await self.request(method, url, self._credential(conversation.token), body, about=conversation)
@@ -179,7 +183,8 @@ class DirectLine:
         raise ConversationGone("NoToken", "The conversation with the agent can no longer be opened.")
 
     async def _ask_token_host(self, url: URL) -> JsonObject:
-        return await self.retrying(lambda: self.request("GET", url, None, peer=token_endpoint.NAME))
+        answer, _ = await self.retrying(lambda: self.request("GET", url, None, peer=token_endpoint.NAME))
+        return answer
 
     async def _exchange(
         self,
@@ -205,7 +210,9 @@ class DirectLine:
                 allow_redirects=False,
             ) as response:
                 return response, await read_body(response, limit)
-        except (aiohttp.ClientError, TimeoutError, BodyTooLarge, NoRoom) as error:
+        except NoRoom as error:
+            raise Unreachable(_NO_ROOM, f"{peer} cannot be read: {describe(error)}.") from None
+        except (aiohttp.ClientError, TimeoutError, BodyTooLarge) as error:
             kind = NotConnected if never_sent(error) else Unreachable
             raise kind("Unreachable", f"{peer} is unavailable: {describe(error)}.") from None
 

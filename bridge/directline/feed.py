@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
-from msgspec.json import encode
 
-from bridge.directline.client import DirectLine
+from bridge.directline.client import Answer, DirectLine
 from bridge.directline.conversation import Conversation
 from bridge.directline.errors import ConversationGone, DirectLineError, Unreachable
 from bridge.directline.inbox import Inbox
@@ -232,8 +231,8 @@ class Feed:
         for _ in range(MAX_PAGES):
             began, watermark = self._now(), inbox.watermark
             self._read_at, self._posted_at = began, None
-            page = await self._page(watermark)
-            news = inbox.add(page, len(encode(page)), self._now(), in_order=inbox.watermark == watermark)
+            page, size = await self._page(watermark)
+            news = inbox.add(page, size, self._now(), in_order=inbox.watermark == watermark)
             if news and self._socket.was_silent_since(began):
                 self._socket.open(self.catch_up)
             if not news and not (page.get("activities") and inbox.watermark != watermark):
@@ -243,10 +242,10 @@ class Feed:
             if inbox.is_full or (0 < news < FULL_PAGE and not to_the_end):
                 return
 
-    async def _page(self, watermark: str | None) -> JsonObject:
+    async def _page(self, watermark: str | None) -> Answer:
         try:
             return await self._line.page(self._conversation, watermark)
         except DirectLineError as error:
             if isinstance(error, Unreachable | ConversationGone) or not self._socket.is_connected:
                 raise
-            return {}  # GET is refused, so the socket is all there is to go by
+            return {}, 0  # GET is refused, so the socket is all there is to go by

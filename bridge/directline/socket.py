@@ -14,8 +14,7 @@ from bridge.directline.errors import DirectLineError, Unreachable
 from bridge.directline.inbox import Inbox
 from bridge.runtime import metrics
 from bridge.runtime.bell import Bell
-from bridge.runtime.concurrency import breathe
-from bridge.runtime.json_objects import parse_object
+from bridge.runtime.json_objects import read_object
 from bridge.runtime.retries import Backoff, Retries
 
 RECONNECTS = Retries("socket", attempts=40, within=900, first_pause=0.05, longest_pause=30)
@@ -120,8 +119,7 @@ class Socket:
         raise Unreachable("NoSocket", "Direct Line closed its socket.")
 
     async def _take_in(self, frame: bytes, catch_up: CatchUp) -> None:
-        await breathe(len(frame))
-        if not (batch := parse_object(frame)):
+        if not (batch := await read_object(frame)):
             return
         if self._inbox.would_skip(batch):
             await self._become_open(catch_up)

@@ -8,7 +8,7 @@ from codecs import BOM_UTF8
 from enum import Enum, auto
 
 from bridge.model import JsonObject
-from bridge.runtime.json_objects import parse_object
+from bridge.runtime.json_objects import read_object
 from bridge.runtime.lines import Lines
 
 _REPLY_KEYS = ("activities", "action", "conversationId")
@@ -38,52 +38,52 @@ class EventStream:
         self._has_events = self._has_other_lines = False
         self._data: list[bytes] = []  # lines of this event that are no activity by themselves
 
-    def feed(self, chunk: bytes) -> list[JsonObject]:
+    async def feed(self, chunk: bytes) -> list[JsonObject]:
         lines = self._lines.feed(chunk)
-        return [activity for line in lines if not self.ending and (activity := self._read_line(line))]
+        return [activity for line in lines if not self.ending and (activity := await self._read_line(line))]
 
-    def finish(self) -> list[JsonObject]:
+    async def finish(self) -> list[JsonObject]:
         """The body has ended, which also ends its last line and event."""
         if self.ending:
             return []
         last_line = bytes(self._lines.unfinished)
-        activity = self._read_line(last_line) if last_line else None
+        activity = await self._read_line(last_line) if last_line else None
         is_cut = not self._has_data and (self._event or last_line.startswith((b"e", b"d")))
-        activities = [found for found in (activity, self._end_event()) if found]
+        activities = [found for found in (activity, await self._end_event()) if found]
         if self._has_other_lines and not self._has_events:
             self.ending = Ending.FOREIGN
         self.ending = self.ending or (Ending.BROKEN if is_cut else Ending.CLOSED)
         return activities
 
-    def _read_line(self, line: bytes) -> JsonObject | None:
+    async def _read_line(self, line: bytes) -> JsonObject | None:
         field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         if field == b"data":
             self._has_events = True
-            return self._read_data(value)
+            return await self._read_data(value)
         if field == b"event":
             self._has_events = True
-            activity = self._end_event() if self._event else None
+            activity = await self._end_event() if self._event else None
             self._event = value.strip()
             self.ending = self.ending or {b"end": Ending.SAID, b"error": Ending.BROKEN}.get(self._event)
             return activity
         self._has_other_lines |= field.strip() not in (b"", b"id", b"retry")
-        return None if line else self._end_event()
+        return None if line else await self._end_event()
 
-    def _read_data(self, value: bytes) -> JsonObject | None:
+    async def _read_data(self, value: bytes) -> JsonObject | None:
         self._has_data = True
         if self._event not in (b"activity", b"message", b"") or not value or value.isspace():
             return None
-        if self._data or (activity := parse_object(value)) is None:
+        if self._data or (activity := await read_object(value)) is None:
             self._data.append(value)
             return None
         return activity
 
-    def _end_event(self) -> JsonObject | None:
+    async def _end_event(self) -> JsonObject | None:
         event, data = self._event, self._data
         self._event, self._data, self._has_data = b"", [], False
         if not data:
             return None
-        activity = parse_object(joined := b"\n".join(data))
+        activity = await read_object(joined := b"\n".join(data))
         if activity is None and (event == b"activity" or joined.lstrip().startswith(b"{")):
             self.ending = Ending.BROKEN
         return activity
@@ -97,13 +97,13 @@ class JsonDocument:
         self.conversation_id: object = None
         self._body = bytearray()
 
-    def feed(self, chunk: bytes) -> list[JsonObject]:
+    async def feed(self, chunk: bytes) -> list[JsonObject]:
         self._body += chunk
         return []
 
-    def finish(self) -> list[JsonObject]:
+    async def finish(self) -> list[JsonObject]:
         body = self._body.removeprefix(BOM_UTF8) or b"{}"
-        document = parse_object(body)
+        document = await read_object(body)
         if document.keys().isdisjoint(_REPLY_KEYS) if document else not body.lstrip().startswith(b"{"):
             self.ending = Ending.FOREIGN
             return []

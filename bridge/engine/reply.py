@@ -74,7 +74,7 @@ class Reply:
                 ) from None
             if chunk is not None:
                 await breathe(len(chunk))
-                self._unread += self._parse(chunk)
+                self._unread += await self._parse(chunk)
         return [self._unread.popleft() for _ in range(min(BATCH, len(self._unread)))]
 
     async def read_all(self) -> list[JsonObject]:
@@ -114,15 +114,15 @@ class Reply:
                 return None
             raise
 
-    def _parse(self, chunk: bytes) -> list[JsonObject]:
+    async def _parse(self, chunk: bytes) -> list[JsonObject]:
         self._bytes += len(chunk)
         if self._bytes > MAX_BYTES:
             raise MaybeDelivered("ReplyTooLarge", f"The agent's reply is larger than {MAX_BYTES >> 20} MiB.")
-        activities = self._format.feed(chunk)
+        activities = await self._format.feed(chunk)
         if not activities:  # the chunk is being held until its line or document is whole
             memory.charge(len(chunk))
         if self._response.content.at_eof():
-            activities += self._format.finish()
+            activities += await self._format.finish()
         self.conversation_id = self.conversation_id or self._find_id(activities)
         if self._format.ending is Ending.CONTINUES:
             self._pause = 0 if activities else min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE)

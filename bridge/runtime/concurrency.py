@@ -6,13 +6,16 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from bridge.runtime.memory import current_caller
 
 T = TypeVar("T")
 
 AT_ONCE = 20
 LIGHT = 2**14  # bytes of data on which one step is no more work than a plain request
 HEAVY = 2**19  # and on which it takes long enough to hold other callers up
+ONE_STEP = 2**22  # the most that JSON may take once it is parsed, for that to be done in one step
 
 
 class _Lane:
@@ -44,7 +47,8 @@ class _Lane:
         self._admitting = None
 
 
-_background = ThreadPoolExecutor(1, "background")
+_background = ThreadPoolExecutor(2, "background")  # few, as each busy thread slows the loop down
+_in_background: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by caller
 _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[int, _Lane]] = WeakKeyDictionary()
 
 
@@ -59,8 +63,9 @@ async def breathe(size: int) -> None:
 
 
 async def in_background(work: Callable[[], T]) -> T:
-    """For long work in Python. It all shares one thread, as each busy thread slows the loop down."""
-    return await asyncio.get_running_loop().run_in_executor(_background, work)
+    """For long work in Python. A caller gets one thread at a time, so it never keeps another waiting."""
+    async with _in_background.setdefault(current_caller(), asyncio.Lock()):
+        return await asyncio.get_running_loop().run_in_executor(_background, work)
 
 
 class TaskSet(set[asyncio.Task[None]]):

@@ -9,7 +9,7 @@ from stat import S_ISREG
 from typing import TypeAlias
 
 from bridge.model import Json, JsonObject
-from bridge.runtime.json_size import levels
+from bridge.runtime.json_values import descendants
 
 Version: TypeAlias = tuple[int, int, int] | None  # None for a file that is not there
 
@@ -46,7 +46,7 @@ class Source:
             value = (value or {}).get(key)
         if ignoring:
             value = {key: item for key, item in value.items() if key not in ignoring}
-        names = (os.path.normpath(item) for level in levels(value) for item in level if isinstance(item, str))
+        names = (os.path.normpath(item) for item, _ in descendants(value) if isinstance(item, str))
         return value, {name: self.versions[name] for name in names if name in self.versions}
 
 

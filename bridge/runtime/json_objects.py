@@ -1,40 +1,44 @@
-"""Reads the JSON that an upstream sends."""
+"""Reads the JSON objects that an upstream sends."""
 
-import json
-import re
+from contextlib import suppress
 
 from msgspec.json import decode
 
-from bridge.model import JsonObject
+from bridge.model import Json, JsonObject
 from bridge.runtime import memory
+from bridge.runtime.concurrency import LIGHT, ONE_STEP, breathe, in_background
 from bridge.runtime.json_size import parsed_size
-
-# The group is an escape that is fine as it is: a backslash, or both halves of an emoji.
-_ESCAPES = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
+from bridge.runtime.json_values import parse
 
 
-def without_half_emoji(text: str) -> str:
-    """JSON can hold text that was cut inside an emoji, but UTF-8 cannot. That half becomes U+FFFD.
+async def read_object(data: bytes | bytearray) -> JsonObject | None:
+    """Like `parse_object`, for a text that may be long. It is counted against the running turn.
 
-    A question mark in its place would make an answer read as a question.
+    It is also None if that turn has no room for it, which ends the turn.
     """
-    return _ESCAPES.sub(lambda found: found[0] if found[1] else r"\ufffd", text)
-
-
-def parse_object(data: str | bytes | bytearray) -> JsonObject | None:
-    """None for anything but a JSON object, such as an empty keep-alive or a proxy's error page.
-
-    It is also None for a large text that the running turn has no room for, which ends that turn.
-    """
-    if not memory.charge(parsed_size(data)) and len(data) > memory.SMALL:
+    size = await parsed_size(data)
+    if not memory.charge(size) and len(data) > memory.SMALL:
         return None
+    if size > ONE_STEP:
+        return await in_background(lambda: _as_object(_leniently(data)))
+    if size > LIGHT:
+        await breathe(size)
+    return parse_object(data)
+
+
+def parse_object(data: bytes | bytearray) -> JsonObject | None:
+    """None for anything but a JSON object, such as an empty keep-alive or a proxy's error page."""
     try:
-        value = decode(data)
+        return _as_object(decode(data))
     except (ValueError, RecursionError):
-        try:
-            value = json.loads(
-                without_half_emoji(data if isinstance(data, str) else data.decode("utf-8-sig"))
-            )
-        except (ValueError, RecursionError):
-            return None
+        return _as_object(_leniently(data))
+
+
+def _leniently(data: bytes | bytearray) -> Json:
+    with suppress(UnicodeDecodeError):
+        return parse(data.decode("utf-8-sig"))
+    return None
+
+
+def _as_object(value: Json) -> JsonObject | None:
     return value if isinstance(value, dict) else None

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from bridge.model import Json
+from bridge.runtime.concurrency import breathe
 
 MAX_DEPTH = 64  # much deeper, and a value could be stored but not read back
 MAX_VALUES = 500_000  # in one document; more take too long to parse in one go
@@ -14,84 +14,85 @@ LONG_INTEGER_BITS = 256
 MAX_LONG_DIGITS = 100_000  # of all such integers in one document
 
 BYTES_PER_VALUE = 100
+_SHORT = 4096  # bytes of a text that is not worth counting
+_BLOCK = 2**16
 _MARKS = b'",:[{'
 _NOT_MARKS = bytes(set(range(256)) - set(_MARKS))
-_BLOCK = 2**16
-
-
-def levels(value: Json) -> Iterator[list[Json]]:
-    """The value, then everything directly within it, and so on."""
-    level = [value]
-    while level:
-        yield level
-        outer, level = level, []
-        for item in outer:
-            if type(item) is dict:
-                level += item.values()
-            elif type(item) is list:
-                level += item
-
-
-def is_too_deep(value: Json) -> bool:
-    return any(islice(levels(value), MAX_DEPTH, None))
 
 
 def excess_in(value: Json, most_values: float = math.inf) -> str | None:
     """Why the value cannot be stored and passed on cheaply, as the end of a sentence. None if it can."""
     values, digits = 0, 0.0
-    for depth, level in enumerate(levels(value)):
-        if depth >= MAX_DEPTH:
-            return f"is nested more than {MAX_DEPTH} levels deep"
-        if (values := values + len(level)) > most_values:
-            return f"holds more than {most_values} JSON values"
-        for item in level:
-            if type(item) is int and item.bit_length() > LONG_INTEGER_BITS:
-                digits += math.log10(abs(item))
-            elif type(item) is float and not math.isfinite(item):
-                return "holds a number too large to represent"
+    level: list[Json] = [[value]]  # the lists and objects at one depth
+    for _ in range(MAX_DEPTH):
+        outer, level = level, []
+        for container in outer:
+            if (values := values + len(container)) > most_values:
+                return f"holds more than {most_values} JSON values"
+            for item in container.values() if type(container) is dict else container:
+                if (kind := type(item)) is dict or kind is list:
+                    level.append(item)
+                elif kind is int and item.bit_length() > LONG_INTEGER_BITS:
+                    digits += math.log10(abs(item))
+                elif kind is float and not math.isfinite(item):
+                    return "holds a number too large to represent"
         if digits > MAX_LONG_DIGITS:
             return f"holds very long integers with more than {MAX_LONG_DIGITS} digits in all"
-    return None
+        if not any(level):
+            return None
+    return f"is nested more than {MAX_DEPTH} levels deep"
 
 
 def is_larger(values: Iterable[Json], most_values: int, most_characters: int) -> bool:
     """Finding out takes no longer than walking that many values."""
     found, characters = list(values), 0
     for value in found:
-        if type(value) is str:
+        if (kind := type(value)) is str:
             characters += len(value)
-        elif type(value) in (dict, list):
+        elif kind is dict or kind is list:
             if len(found) + len(value) > most_values:
                 return True
-            found += value.values() if type(value) is dict else value
+            found += value.values() if kind is dict else value
     return characters > most_characters
 
 
-class Count(NamedTuple):
-    values: int
+class Size(NamedTuple):
+    values: int  # a list or an object that is empty counts twice
     keys: int  # of all objects together
+    containers: int  # lists and objects
+    parsed: int  # bytes of memory that the text takes together with its value
 
 
-def count_json(data: bytes | bytearray) -> Count:
+async def measure(data: bytes | bytearray) -> Size:
     """About how much a JSON text holds, found without parsing it."""
-    # Searching is many times quicker than the steps below, so a file's Base64 is cut short first.
-    blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-    text = b"".join(block if any(byte in block for byte in _MARKS + b"\\") else b"A" for block in blocks)
-    if b"\\" in text:  # far quicker to rule out than the two pairs
-        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = text.translate(None, _NOT_MARKS)
-    if (quotes := marks.count(b'"')) > 4 * MAX_VALUES:
-        return Count(quotes // 4, 0)
-    # Once the escaped quotes are gone, every second piece between quotes lies outside a string.
-    outside = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    return Count(len(outside) - (keys := outside.count(b":")), keys)
-
-
-def parsed_size(data: str | bytes | bytearray, values: int | None = None) -> int:
-    """The bytes of memory that a JSON text takes together with its parsed value, roughly."""
-    if len(data) < 4096:
-        return 8 * len(data)
-    if values is None:
-        values = count_json(data.encode(errors="replace") if isinstance(data, str) else data).values
+    commas = keys = containers = 0
+    for marks in punctuation(data):
+        commas, keys = commas + marks.count(b","), keys + marks.count(b":")
+        containers += marks.count(b"[") + marks.count(b"{")
+        await breathe(min(len(data), _BLOCK))
+    values = commas + containers
     # One character outside Latin-1 makes Python use up to four bytes for each in that string.
-    return len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values
+    return Size(values, keys, containers, len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values)
+
+
+async def parsed_size(data: bytes | bytearray) -> int:
+    """The bytes of memory that a JSON text takes together with its value, roughly."""
+    return 8 * len(data) if len(data) < _SHORT else (await measure(data)).parsed
+
+
+def punctuation(text: str | bytes | bytearray) -> Iterator[bytes]:
+    """The commas, colons and opening brackets outside strings, for one block of a JSON text at a time."""
+    in_string = in_escape = False
+    for start in range(0, len(text), _BLOCK):
+        piece = text[start + in_escape : start + _BLOCK]
+        block = piece.encode(errors="replace") if isinstance(piece, str) else piece
+        if b"\\" in block:
+            block = block.replace(b"\\\\", b"").replace(b'\\"', b"")
+        elif in_string and b'"' not in block:  # such as a file's Base64
+            in_escape = False
+            continue
+        in_escape = block.endswith(b"\\")
+        # Once the escaped quotes are gone, every second piece between quotes lies outside a string.
+        pieces = block.translate(None, _NOT_MARKS).replace(b'""', b"").split(b'"')
+        yield b"".join(pieces[in_string::2])
+        in_string ^= len(pieces) % 2 == 0

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from bridge.model import Json, JsonObject
+from bridge.runtime.json_text import loads, without_half_emoji
 
 
 def as_object(value: Json) -> JsonObject:
@@ -49,7 +50,7 @@ def texts_of(source: JsonObject, *keys: str) -> list[str]:
 def parse(text: str) -> Json:
     """Returns None unless the text is JSON."""
     try:
-        return json.loads(text)
+        return loads(without_half_emoji(text), float)
     except (ValueError, RecursionError):
         return None
 

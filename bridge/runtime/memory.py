@@ -154,7 +154,7 @@ budget = MemoryBudget()
 class Account:
     """The memory that one request, or one context's runner, holds for its caller until it is closed."""
 
-    __slots__ = ("_booked", "_caller", "_is_open", "_on_overdraft", "_pending", "_tally", "size")
+    __slots__ = ("_booked", "_is_open", "_on_overdraft", "_pending", "_tally", "caller", "size")
 
     def __init__(self, caller: str, on_overdraft: Callable[[], None] | None = None) -> None:
         """Only a runner's account has `on_overdraft`."""
@@ -162,7 +162,7 @@ class Account:
         self._booked = 0  # the size as the budget knows it
         self._pending = 0  # bytes that have been charged, but are not yet in the size
         self._tally = budget.runners if on_overdraft else budget.requests
-        self._caller = caller
+        self.caller = caller
         self._on_overdraft = on_overdraft
         self._is_open = True
 
@@ -179,7 +179,7 @@ class Account:
 
         `meanwhile` is what may pile up uncounted during the wait.
         """
-        await budget.wait_for_room(self._caller, size, share, meanwhile)
+        await budget.wait_for_room(self.caller, size, share, meanwhile)
         self.resize(self.size + size)
         self._pending = -size  # what is charged next has been counted
 
@@ -187,8 +187,8 @@ class Account:
         """Counts what has arrived. Well past the share, it tells the owner to let go, and returns False."""
         self._pending += size
         if (due := self._pending) > SMALL // 2:
-            is_heavy = self.size + due > 4 * SMALL or budget.held[self._caller] > LITTLE
-            if self._on_overdraft and is_heavy and not budget.make_room(self._caller, due, share=OVERDRAFT):
+            is_heavy = self.size + due > 4 * SMALL or budget.held[self.caller] > LITTLE
+            if self._on_overdraft and is_heavy and not budget.make_room(self.caller, due, share=OVERDRAFT):
                 self._on_overdraft()
                 return False
             self.resize(self.size + due)
@@ -197,7 +197,7 @@ class Account:
     def resize(self, size: int) -> None:
         self.size, self._pending = size, 0
         if self._is_open and abs(size - self._booked) > SLACK:
-            self._tally.add(self._caller, size - self._booked)
+            self._tally.add(self.caller, size - self._booked)
             self._booked = size
 
     def __enter__(self) -> Self:
@@ -208,13 +208,13 @@ class Account:
 
     def close(self) -> None:
         if self._booked:
-            self._tally.add(self._caller, -self._booked)
+            self._tally.add(self.caller, -self._booked)
         self._booked, self._is_open, self._on_overdraft = 0, False, None
 
     def _take(self, size: int, counting: Tally, share: float) -> None:
         if not (
-            budget.make_room(self._caller, size, counting, share)
-            or (self.size + size <= SMALL and counting[self._caller] < LITTLE and budget.has_reserve)
+            budget.make_room(self.caller, size, counting, share)
+            or (self.size + size <= SMALL and counting[self.caller] < LITTLE and budget.has_reserve)
         ):
             raise LimitReached(_NO_ROOM, 5)
         self.resize(self.size + size)
@@ -222,6 +222,11 @@ class Account:
 
 # The account of the runner on whose behalf an upstream is being read, if there is one.
 current_account: ContextVar[Account | None] = ContextVar("current_account", default=None)
+
+
+def current_caller() -> str:
+    account = current_account.get()
+    return account.caller if account else NOBODY
 
 
 def charge(size: int) -> bool:

@@ -1,14 +1,13 @@
 """Keeps costly work on JSON off the event loop, and ends work that would take too long anywhere."""
 
-import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
 from bridge.model import Json
 from bridge.runtime import memory
-from bridge.runtime.concurrency import breathe, in_background
-from bridge.runtime.json_size import count_json, is_larger, parsed_size
+from bridge.runtime.concurrency import ONE_STEP, breathe, in_background
+from bridge.runtime.json_size import is_larger, measure
 
 T = TypeVar("T")
 
@@ -17,7 +16,9 @@ STEPS_ON_THE_LOOP = 500
 MAX_STEPS = 2_000_000
 BULKY_VALUES = 2000
 BULKY_BYTES = 128 * 2**10
-MAX_RESPONSE_VALUES = 2_500_000  # merely freeing more would stall the event loop
+# Merely freeing more would stall the event loop.
+MAX_RESPONSE_VALUES = 2_500_000
+MAX_RESPONSE_CONTAINERS = 750_000
 
 
 class TooCostly(Exception):
@@ -45,20 +46,24 @@ async def bounded(work: Callable[[], T], *, bulky: bool) -> T:
             return _within(STEPS_ON_THE_LOOP, work)
         except TooCostly:
             pass
-    return await asyncio.to_thread(_within, MAX_STEPS, work)
+    return await in_background(lambda: _within(MAX_STEPS, work))
 
 
 async def parsed(body: bytes, parse: Callable[[], T]) -> T:
     """Parses a response's JSON once its caller has room for the values. Raises ValueError or `NoRoom`."""
-    if len(body) <= BULKY_BYTES:
-        if (size := parsed_size(body)) > memory.SMALL:
-            await memory.reserve(size, memory.PARSING_SHARE)
-            await breathe(size)
+    if len(body) < memory.SLACK:
         return parse()
-    if (values := await in_background(lambda: count_json(body).values)) > MAX_RESPONSE_VALUES:
-        raise ValueError(f"it holds more than {MAX_RESPONSE_VALUES} JSON values")
-    await memory.reserve(parsed_size(body, values), memory.PARSING_SHARE)
-    return await in_background(parse)
+    size = await measure(body)
+    if size.values > MAX_RESPONSE_VALUES or size.containers > MAX_RESPONSE_CONTAINERS:
+        raise ValueError(
+            f"it holds more than {MAX_RESPONSE_VALUES} JSON values, "
+            f"or more than {MAX_RESPONSE_CONTAINERS} lists and objects"
+        )
+    await memory.reserve(size.parsed, memory.PARSING_SHARE)
+    if size.parsed > ONE_STEP:
+        return await in_background(parse)
+    await breathe(size.parsed)
+    return parse()
 
 
 def is_bulky(*values: Json) -> bool:

@@ -1,6 +1,11 @@
 """JMESPath, with the conversions that services need and the standard lacks."""
 
+import heapq
+import io
+import json
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
@@ -11,6 +16,7 @@ from bridge.model import Json, JsonObject
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECOND = timedelta(seconds=1)
 _MILLISECOND = timedelta(milliseconds=1)
+_SORTED_AT_ONCE = 10_000
 
 
 class Expression:
@@ -40,7 +46,32 @@ class _BadDate(ValueError):
     pass
 
 
-class _Functions(Functions):
+class _InterruptibleFunctions(Functions):
+    """The standard's slowest functions, in steps between which the event loop's thread can run."""
+
+    @signature({"types": ["array-string", "array-number"]})
+    def _func_sort(self, array: list[Json]) -> list[Json]:
+        return list(heapq.merge(*map(sorted, _runs(array))))
+
+    @signature({"types": ["array"]}, {"types": ["expref"]})
+    def _func_sort_by(self, array: list[Json], key: Json) -> list[Json]:
+        sort = partial(super()._func_sort_by, expref=key)  # type: ignore[misc]
+        return list(heapq.merge(*map(sort, _runs(array)), key=partial(key.visit, key.expression)))
+
+    @signature({"types": []})
+    def _func_to_string(self, value: Json) -> str:
+        if isinstance(value, str):
+            return value
+        text = io.StringIO()
+        json.dump(value, text, separators=(",", ":"), default=str)
+        return text.getvalue()
+
+
+def _runs(array: list[Json]) -> Iterator[list[Json]]:
+    return (array[start : start + _SORTED_AT_ONCE] for start in range(0, len(array), _SORTED_AT_ONCE))
+
+
+class _Functions(_InterruptibleFunctions):
     """Each passes null through, so that it can be applied to an optional field."""
 
     @signature({"types": ["string", "null"]})

@@ -7,10 +7,10 @@ from dataclasses import replace
 from msgspec import json
 
 from bridge.model import DataPart, Part, TextPart, accepts_json
+from bridge.runtime.json_text import dumps, parse_json
 from bridge.runtime.memory import NoRoom
 from bridge.services import effort, failures
 from bridge.services.failures import CallFailed
-from bridge.services.json_text import parse_json
 from bridge.services.service import Call, Operation, Question, Result
 from bridge.tasks.failures import no_room
 
@@ -41,9 +41,7 @@ async def for_caller(parts: Sequence[Part], output_modes: Sequence[str]) -> tupl
 
     def as_text() -> tuple[Part, ...]:
         return tuple(
-            TextPart(json.format(json.encode(part.data), indent=0).decode())
-            if isinstance(part, DataPart)
-            else part
+            TextPart(json.format(dumps(part.data), indent=0).decode()) if isinstance(part, DataPart) else part
             for part in parts
         )
 

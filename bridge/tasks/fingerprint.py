@@ -16,10 +16,10 @@ class Fingerprint(Record, frozen=True):
     parsed_size: int  # and in memory
 
 
-def fingerprint_of(message: Message) -> Fingerprint:
+async def fingerprint_of(message: Message) -> Fingerprint:
     """Stored receipts hold the digest, so the bytes that it is made of must never change."""
     data = encode(asdict(message) | {"parts": [_canonical_part(part) for part in message.parts]})
-    return Fingerprint(hashlib.sha256(data).hexdigest()[:32], len(data), parsed_size(data))
+    return Fingerprint(hashlib.sha256(data).hexdigest()[:32], len(data), await parsed_size(data))
 
 
 def _canonical_part(part: Part) -> JsonObject:

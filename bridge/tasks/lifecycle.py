@@ -70,7 +70,7 @@ def new_task(tx: Transaction, task_id: str) -> Task:
 def enqueue(tx: Transaction, task: Task, turn: QueuedTurn, message: Message, replica: str) -> None:
     """A message has arrived at that replica."""
     context = tx.context
-    task = _with_message(task, message)
+    task = _with_message(task, message, turn.size)
     question = None if context.queue else context.question
     if question and not question.seen:
         _hold_back(tx, task, question)
@@ -89,7 +89,7 @@ def enqueue(tx: Transaction, task: Task, turn: QueuedTurn, message: Message, rep
 
 def reject(tx: Transaction, task: Task, message: Message, outcome: Outcome) -> None:
     """A message has arrived that must not be sent. A question that it would have answered still stands."""
-    _settle(tx, _with_message(task, message), outcome)
+    _settle(tx, _with_message(task, message, len(encode(message))), outcome)
 
 
 def cancel(tx: Transaction, task: Task) -> Task:
@@ -310,11 +310,11 @@ def _newest(records: tuple[R, ...], most: int, room: int) -> tuple[R, ...]:
     return tuple(reversed(kept))
 
 
-def _with_message(task: Task, message: Message) -> Task:
-    message = without_uploads(message)
-    if len(encode(message)) > MAX_HISTORY_BYTES:
-        message = replace(message, parts=(TextPart("[too large to keep]"),), metadata=None)
-    return replace(task, history=_history_with(task, message))
+def _with_message(task: Task, message: Message, size: int) -> Task:
+    kept = without_uploads(message)
+    if (size if kept is message else len(encode(kept))) > MAX_HISTORY_BYTES:
+        kept = replace(message, parts=(TextPart("[too large to keep]"),), metadata=None)
+    return replace(task, history=_history_with(task, kept))
 
 
 def _history_with(task: Task, message: Message) -> tuple[Message, ...]:

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from bridge.model import Caller, DataPart, FilePart, Json, JsonObject, Message, Part, Record, State, Task
-from bridge.runtime.json_objects import without_half_emoji
+from bridge.runtime.json_text import dumps, encode_leniently
 
 R = TypeVar("R")
 
@@ -129,14 +129,6 @@ decode_context = msgspec.json.Decoder(Context).decode
 decode_message = msgspec.json.Decoder(Message).decode
 
 
-def encode_leniently(record: object) -> bytes:
-    """Replaces each character that UTF-8 cannot hold."""
-    try:
-        return encode(record)
-    except UnicodeEncodeError:
-        return without_half_emoji(json.dumps(msgspec.to_builtins(record))).encode()
-
-
 def storable(record: R) -> tuple[R, int]:
     """The record as it would be read back from `encode_leniently`, and its size."""
     try:
@@ -149,7 +141,7 @@ def storable(record: R) -> tuple[R, int]:
 def packed(part: Part) -> Part:
     """Data as its JSON text, which is stored, read and sent to callers without being parsed again."""
     if isinstance(part, DataPart):
-        return replace(part, data=None, packed=Raw(encode(part.data)))
+        return replace(part, data=None, packed=Raw(dumps(part.data)))
     return part
 
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bridge.model import (
+    DataPart,
     Failure,
     Message,
     Refusal,
@@ -18,7 +19,8 @@ from bridge.model import (
     TryLater,
 )
 from bridge.runtime import logs, tracing
-from bridge.runtime.concurrency import LIGHT, breathe
+from bridge.runtime.concurrency import LIGHT, breathe, in_background
+from bridge.runtime.json_size import is_larger
 from bridge.runtime.logs import log
 from bridge.runtime.memory import QUEUED_SHARE, SMALL, Account, NoRoom, current_account
 from bridge.tasks import failures, telemetry
@@ -32,6 +34,7 @@ U = TypeVar("U", bound=Update)
 RUNNER_BYTES = 48_000  # a waiting turn with its socket measures 42,000
 BACKSTOP = 60  # seconds past `turn_timeout` at which a turn is ended on its agent's behalf
 CLOSE_WAIT = 10
+PACK_FROM = 1000  # JSON values in a reply
 
 
 class RunnerSetup(NamedTuple):
@@ -295,10 +298,11 @@ class Runner:
 
 async def _prepared(update: U) -> tuple[U, int]:
     """The update as it is to be stored, and its size."""
+    parts = update.parts if isinstance(update, (Outcome, LateReply)) else ()
+    data = [part.data for part in parts if isinstance(part, DataPart)]
+    if data and is_larger(data, PACK_FROM, LIGHT):
+        update = replace(update, parts=await in_background(lambda: tuple(map(packed, parts))))
     update, size = storable(update)
-    if size > LIGHT and isinstance(update, Outcome | LateReply):
-        await breathe(size)
-        update = replace(update, parts=tuple(map(packed, update.parts)))
     await breathe(size)
     return update, size
 

@@ -104,7 +104,7 @@ class TaskService:
         token = await self.agent.token_for(caller, submission.credentials)
         key = await self._context_for(caller, message)
         await breathe(sum([len(part.content or b"") for part in message.parts if isinstance(part, FilePart)]))
-        fingerprint = fingerprint_of(submission.received or message)
+        fingerprint = await fingerprint_of(submission.received or message)
         with Account(caller.id) as memory:  # until the store and the turn's runner count the message
             memory.admit(fingerprint.parsed_size + 2 * fingerprint.size)
             await breathe(fingerprint.parsed_size)

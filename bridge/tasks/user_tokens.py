@@ -10,6 +10,7 @@ from msgspec.json import encode
 from msgspec.structs import asdict, replace
 
 from bridge.runtime.json_size import MAX_DEPTH
+from bridge.runtime.json_text import dumps
 from bridge.tasks.agent import Progress
 
 T = TypeVar("T")
@@ -73,7 +74,7 @@ class UserTokens:
     def _may_be_in(self, data: Any) -> bool:
         """Encoding JSON and searching its text is many times quicker than walking through it."""
         try:
-            text = encode(data)
+            text = dumps(data)
             if any(encode(token)[1:-1] in text for token in self._tokens):
                 return True
         except (UnicodeEncodeError, RecursionError):

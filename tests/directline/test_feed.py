@@ -126,9 +126,10 @@ async def test_a_frame_that_never_comes_is_fetched_before_the_next_moves_the_wat
             await asyncio.sleep(0.002)
             turn.say(line)
 
-    monkeypatch.setattr(
-        socket, "parse_object", lambda frame: {} if LINES[2] in frame else json.loads(frame or "{}")
-    )
+    async def lose_one(frame):
+        return {} if LINES[2].encode() in frame else json.loads(frame or "{}")
+
+    monkeypatch.setattr(socket, "read_object", lose_one)
     bridge = await start(agent)
 
     assert answers(await bridge.send("patch")) == ["\n\n".join(LINES)]

@@ -9,10 +9,10 @@ from bridge.engine.formats import Ending, EventStream, JsonDocument
 ACTIVITIES = [{"type": "message", "text": text} for text in ("héllo 🌦", "a\nb\u2028c", "data: end", "")]
 
 
-def read(parser, body, cuts=()):
+async def read(parser, body, cuts=()):
     edges = [0, *sorted(set(cuts) - {0}), len(body)]
     chunks = [body[start:stop] for start, stop in pairwise(edges)]
-    return [activity for chunk in chunks for activity in parser.feed(chunk)] + parser.finish()
+    return [activity for chunk in chunks for activity in await parser.feed(chunk)] + await parser.finish()
 
 
 def written(rng, activity):
@@ -26,7 +26,7 @@ def written(rng, activity):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_any_chunking_and_line_ending_gives_the_same_activities(seed):
+async def test_any_chunking_and_line_ending_gives_the_same_activities(seed):
     rng = random.Random(seed)
     for _ in range(20):
         lines = [line for activity in ACTIVITIES for line in written(rng, activity)]
@@ -34,20 +34,20 @@ def test_any_chunking_and_line_ending_gives_the_same_activities(seed):
         body = rng.choice(["\n", "\r\n", "\r"]).join(lines + end).encode(rng.choice(["utf-8", "utf-8-sig"]))
         cuts = rng.sample(range(len(body)), rng.choice([0, 3, 40, len(body)]))
         stream = EventStream()
-        assert read(stream, body, cuts) == ACTIVITIES
+        assert await read(stream, body, cuts) == ACTIVITIES
         assert stream.ending is (Ending.SAID if end else Ending.CLOSED)
 
 
-def test_an_activity_is_passed_on_as_soon_as_its_line_is_whole():
+async def test_an_activity_is_passed_on_as_soon_as_its_line_is_whole():
     stream = EventStream()
-    assert stream.feed(b'event: activity\ndata: {"type":"a"}\n') == [{"type": "a"}]
-    assert stream.feed(b'data: {"type":"b"}\nevent: end\nevent: activity\ndata: {"type":"c"}\n') == [
+    assert await stream.feed(b'event: activity\ndata: {"type":"a"}\n') == [{"type": "a"}]
+    assert await stream.feed(b'data: {"type":"b"}\nevent: end\nevent: activity\ndata: {"type":"c"}\n') == [
         {"type": "b"}
     ]
 
 
-def test_half_an_emoji_does_not_lose_the_reply():
-    assert read(EventStream(), rb'data: {"text":"ok \ud83d"}')[0]["text"].startswith("ok ")
+async def test_half_an_emoji_does_not_lose_the_reply():
+    assert (await read(EventStream(), rb'data: {"text":"ok \ud83d"}'))[0]["text"].startswith("ok ")
 
 
 @pytest.mark.parametrize(
@@ -62,20 +62,20 @@ def test_half_an_emoji_does_not_lose_the_reply():
         b"event: error\ndata: {}\n\n",
     ],
 )
-def test_a_cut_or_unreadable_event_is_never_passed_over(body):
+async def test_a_cut_or_unreadable_event_is_never_passed_over(body):
     stream = EventStream()
-    assert read(stream, b'data: {"type":"a"}\n\n' + body) == [{"type": "a"}]
+    assert await read(stream, b'data: {"type":"a"}\n\n' + body) == [{"type": "a"}]
     assert stream.ending is Ending.BROKEN
 
 
 @pytest.mark.parametrize(("action", "continues"), [("continue", True), ("waiting", False), (None, False)])
-def test_a_json_document_says_whether_more_is_to_come(action, continues):
+async def test_a_json_document_says_whether_more_is_to_come(action, continues):
     document, body = JsonDocument(), json.dumps({"activities": [*ACTIVITIES, 1], "action": action}).encode()
-    assert read(document, body, [5, 9]) == ACTIVITIES
+    assert await read(document, body, [5, 9]) == ACTIVITIES
     assert document.ending is (Ending.CONTINUES if continues else Ending.SAID)
 
 
 @pytest.mark.parametrize("body", [b'{"activities": [{"type"', b'{"activities": 1}'])
-def test_a_broken_json_document_is_refused(body):
+async def test_a_broken_json_document_is_refused(body):
     document = JsonDocument()
-    assert (read(document, body), document.ending) == ([], Ending.BROKEN)
+    assert (await read(document, body), document.ending) == ([], Ending.BROKEN)

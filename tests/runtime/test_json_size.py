@@ -1,25 +1,46 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bridge.runtime.json_size import count_json, levels
+from bridge.runtime import json_size
+from bridge.runtime.json_size import MAX_DEPTH, excess_in, measure, punctuation
+from bridge.runtime.json_values import descendants
 
 TEXT = st.text('a",:[{\\é')
 VALUES = st.recursive(TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner))
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
-@given(VALUES)
-def test_values_are_counted_whatever_the_strings_hold(value):
-    found = [each for level in levels(value) for each in level]
-    empty = sum(each in ([], {}) for each in found)
-    keys = sum(len(each) for each in found if isinstance(each, dict))
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(VALUES, st.integers(2, 40), st.booleans())
+def test_punctuation_is_found_whatever_the_strings_hold_and_wherever_a_block_ends(value, block, as_bytes):
+    containers = [each for each, _ in descendants(value) if isinstance(each, dict | list)]
+    objects = [each for each in containers if isinstance(each, dict)]
+    text = json.dumps(value, ensure_ascii=False)
 
-    assert count_json(json.dumps(value).encode()) == (len(found) - 1 + empty, keys)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_size, "_BLOCK", block)
+        marks = b"".join(punctuation(text.encode() if as_bytes else text))
+
+    assert marks.count(b",") == sum(len(each) - 1 for each in containers if each)
+    assert marks.count(b":") == sum(map(len, objects))
+    assert (marks.count(b"{"), marks.count(b"[")) == (len(objects), len(containers) - len(objects))
 
 
-def test_values_on_both_sides_of_a_long_file_are_counted():
+async def test_values_on_both_sides_of_a_long_file_are_counted():
     value = {"before": [1, 2], "file": "QUJD" * 100_000, "text": "a, b: [c" * 20_000, "after": [3, 4]}
 
-    assert count_json(json.dumps(value).encode()) == (8, 4)
+    size = await measure(json.dumps(value).encode())
+
+    assert (size.values, size.keys, size.containers) == (8, 4, 3)
+
+
+@pytest.mark.parametrize("innermost", [1, [], {}])
+def test_the_deepest_level_is_allowed_and_the_next_is_not(innermost):
+    value = innermost
+    for _ in range(MAX_DEPTH - 1):
+        value = [0, value]
+
+    assert excess_in(value) is None
+    assert "nested" in excess_in({"a": value})

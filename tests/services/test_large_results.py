@@ -7,9 +7,9 @@ from base64 import b64decode
 import pytest
 
 from bridge.runtime import memory
+from bridge.runtime.json_text import loads
 from bridge.runtime.memory import MIB, budget
 from bridge.services import effort
-from bridge.services.json_text import loads
 from tests.services.conftest import error, operation, parts, reply, use
 from tests.support import message, state
 

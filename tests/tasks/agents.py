@@ -3,7 +3,7 @@
 import asyncio
 
 from bridge.model import DataPart, InvalidParams, State, TextPart, Unavailable
-from bridge.runtime.json_objects import parse_object
+from bridge.runtime.json_objects import read_object
 from bridge.tasks.agent import Agent, Checkpoint, LateReply, Outcome, Progress, Session
 
 
@@ -79,7 +79,7 @@ class PuppetSession(Session):
                 return
             case "flood":
                 for _ in range(1000):
-                    parse_object(b'{"text": "%b"}' % (b"x" * 100_000))
+                    await read_object(b'{"text": "%b"}' % (b"x" * 100_000))
                     await asyncio.sleep(0)
                 yield said("The flood was let through.")
             case _ if "large " in text:

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from bridge.a2a.errors import BodyNotJson, InvalidRequest, ParseError, RequestTooLarge
 from bridge.model import Json, bare_media_type
 from bridge.runtime.concurrency import breathe
-from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, count_json, parsed_size
+from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, measure, parsed_size
 from bridge.runtime.listener import CONNECTION_BYTES
 from bridge.runtime.memory import Account
 
@@ -49,14 +49,9 @@ async def read_json(request: web.Request, memory: Account) -> Json:
         raise InvalidRequest(f"The request body did not arrive within {READ_WAIT:g} seconds.") from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError, zlib.error):
         raise InvalidRequest("The request body is cut short or wrongly encoded.") from None
-    values = None
-    if len(body) > MAX_VALUES:
-        await breathe(len(body))
-        values, keys = count_json(body)
-        if values > MAX_VALUES or keys > MAX_KEYS:
-            raise RequestTooLarge(_TOO_MANY)
+    size = await (_checked_size(body) if len(body) > MAX_VALUES else parsed_size(body))
     memory.resize(before)
-    memory.require(size := parsed_size(body, values))
+    memory.require(size)
     await breathe(size)
     try:
         value = from_json(body.removeprefix(BOM_UTF8) or b"{}", allow_inf_nan=False, cache_strings=False)
@@ -66,6 +61,13 @@ async def read_json(request: web.Request, memory: Account) -> Json:
         raise ParseError(f"The request body is not valid JSON: {error}.") from None
     await breathe(size)
     return value
+
+
+async def _checked_size(body: bytes) -> int:
+    size = await measure(body)
+    if size.values > MAX_VALUES or size.keys > MAX_KEYS:
+        raise RequestTooLarge(_TOO_MANY)
+    return size.parsed
 
 
 async def _receive(request: web.Request, memory: Account) -> bytes:

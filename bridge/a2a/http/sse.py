@@ -2,7 +2,7 @@
 
 import json
 from codecs import iterdecode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing, suppress
 
 from aiohttp import web
@@ -24,11 +24,11 @@ HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-
 
 
 def event(value: Json) -> bytes:
-    return b"".join(_in_ascii(_event(value)))
+    return b"".join(_in_ascii(_events([value])))
 
 
-def _event(value: Json) -> bytes:
-    return b"data: %b\n\n" % encode(value)
+def _events(values: Iterable[Json]) -> bytes:
+    return b"".join([piece for value in values for piece in (b"data: ", encode(value), b"\n\n")])
 
 
 def _in_ascii(events: bytes) -> Iterator[bytes]:
@@ -70,7 +70,7 @@ async def _relay(
     response = web.StreamResponse(headers=HEADERS)
 
     def encoded(batch: list[JsonObject]) -> bytes:
-        return b"".join([_event(binding.result(item)) for item in batch]) or b": alive\n\n"
+        return _events(map(binding.result, batch)) or b": alive\n\n"
 
     async def send(data: bytes) -> None:
         held = memory.size
@@ -80,7 +80,7 @@ async def _relay(
         memory.resize(held)
 
     data = encoded(await anext(stream))
-    memory.require(parsed_size(data))  # the stream keeps the task that it begins with
+    memory.require(await parsed_size(data))  # the stream keeps the task that it begins with
     with suppress(ConnectionError):  # the client has left, and the turn goes on without it
         await response.prepare(request)
         try:

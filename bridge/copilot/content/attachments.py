@@ -9,8 +9,7 @@ from bridge.copilot.content.cards.contents import CardContents
 from bridge.copilot.content.cards.rich import read_rich_card, read_sign_in_card
 from bridge.copilot.content.values import shareable
 from bridge.model import DataPart, FilePart, JsonObject, bare_media_type
-from bridge.runtime.json_objects import parse_object
-from bridge.runtime.json_values import as_object, first_text
+from bridge.runtime.json_values import as_object, first_text, parse
 
 _CARD = "application/vnd.microsoft.card."
 _SIGN_IN_CARDS = (f"{_CARD}oauth", f"{_CARD}signin")
@@ -27,7 +26,7 @@ def read_attachment(attachment: JsonObject, contents: CardContents) -> str:
     name, url = first_text(attachment, "name"), first_text(attachment, "contentUrl")
     content = attachment.get("content")
     if isinstance(content, str) and kind.startswith(_CARD):
-        content = parse_object(content) or content
+        content = as_object(parse(content)) or content
     if kind == "application/json" and name == "Transcript":  # the conversation so far, meant for a handoff
         return ""
     if kind in _SIGN_IN_CARDS:

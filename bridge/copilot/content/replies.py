@@ -12,9 +12,10 @@ from bridge.copilot.content.cards.waiting import asks_to_choose, form_of, is_sur
 from bridge.copilot.content.citations import Citation, read_citations
 from bridge.copilot.content.errors import read_error_card, read_error_message
 from bridge.copilot.content.tool_calls import without_tool_calls
-from bridge.model import DataPart, Failure, JsonObject, Part
+from bridge.model import DataPart, Failure, FilePart, JsonObject, Part
 from bridge.runtime.concurrency import in_background
 from bridge.runtime.json_size import is_larger
+from bridge.runtime.json_text import dumps
 from bridge.runtime.json_values import as_list, as_object, as_objects, as_string, first_text
 
 _CONTENT = ("text", "attachments", "suggestedActions", "entities")
@@ -54,11 +55,20 @@ class Reply:
     token_exchange: TokenExchange | None = field(default=None, repr=False, compare=False)
     silent_sign_in: bool = False  # a sign-in card that offers token exchange and no link
     is_consent_event: bool = False  # the text is the bridge's own, as the event has none
+    extra_bytes: int = 0  # of its cards, files, citations and choices
 
     @property
     def is_plain(self) -> bool:
         """Whether it is text and nothing else."""
         return not (self.citations or self.choices or self.form or self.cards or self.attachments)
+
+    @property
+    def items(self) -> int:
+        """How many cards, files, citations, buttons, inputs and options it holds."""
+        count = len(self.cards) + len(self.attachments) + len(self.citations) + len(self.choices)
+        if form := self.form:
+            count += len(form["actions"]) + sum([1 + len(each.get("titles", ())) for each in form["inputs"]])
+        return count
 
 
 class _AlreadyRead(JsonObject):
@@ -89,8 +99,9 @@ def read(activity: JsonObject) -> Reply | None:
     conversation_id = as_string(as_object(activity.get("conversation")).get("id"))
     hinted = Demand.EXPECTING_INPUT if activity.get("inputHint") == "expectingInput" else None
     failure = read_error_message(words, conversation_id)
-    if not (activity.get("attachments") or activity.get("suggestedActions") or name):
-        return Reply(words, words, hinted, failure, read_citations(activity)) if words else None
+    citations = read_citations(activity)
+    if not (citations or activity.get("attachments") or activity.get("suggestedActions") or name):
+        return Reply(words, words, hinted, failure) if words else None
 
     contents = CardContents()
     cards = [read_attachment(attachment, contents) for attachment in as_objects(activity.get("attachments"))]
@@ -108,7 +119,7 @@ def read(activity: JsonObject) -> Reply | None:
         prose=prose,
         demand=demand or hinted or _weak_demand(prose, contents, form),
         failure=failure,
-        citations=read_citations(activity),
+        citations=citations,
         card_text=markdown.paragraphs(contents.texts),
         choices=tuple(contents.choices),
         form=form,
@@ -116,7 +127,15 @@ def read(activity: JsonObject) -> Reply | None:
         attachments=tuple(contents.attachments),
         token_exchange=contents.token_exchange,
         silent_sign_in=contents.token_exchange is not None and not contents.has_sign_in_link,
+        extra_bytes=_bytes_of(contents, citations),
     )
+
+
+def _bytes_of(contents: CardContents, citations: tuple[Citation, ...]) -> int:
+    parts = [*contents.originals, *contents.attachments]
+    data = [part.data for part in parts if isinstance(part, DataPart)]
+    files = [part.content or part.url or "" for part in parts if isinstance(part, FilePart)]
+    return len(dumps([*data, *contents.choices, *citations])) + sum(map(len, files))
 
 
 def _is_shown(activity: JsonObject) -> bool:

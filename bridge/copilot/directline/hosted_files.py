@@ -14,6 +14,7 @@ from bridge.runtime.retries import Retries
 
 BYTES_PER_TURN = 6_000_000  # leaves room for text within the limit on a reply's size
 SECONDS_PER_ACTIVITY = 20
+FILES_PER_ACTIVITY = 1000
 _RETRIES = Retries("directline", attempts=3, within=6)
 
 
@@ -26,7 +27,7 @@ async def inline(
     attachments, size = list(activity["attachments"]), 0
     with suppress(TimeoutError):
         async with asyncio.timeout(SECONDS_PER_ACTIVITY):
-            for index, attachment in enumerate(attachments):
+            for index, attachment in enumerate(attachments[:FILES_PER_ACTIVITY]):
                 if not (url := _hosted_url(attachment, URL(conversation.url))):
                     continue
                 try:

@@ -66,7 +66,8 @@ async def _wrong_token_path(line: DirectLine) -> str | None:
 
     async def gives_token(url: str) -> bool:
         try:
-            return "token" in await line.request("GET", URL(url), None)
+            answer, _ = await line.request("GET", URL(url), None)
+            return "token" in answer
         except DirectLineError:
             return False
 

@@ -33,7 +33,7 @@ class TurnReader:
     async def next_update(self) -> Update:
         """The last is an `Outcome`."""
         if self._post.delivery is Delivery.IN_DOUBT:
-            return self._fail(failures.DELIVERY_UNKNOWN, "delivery-unknown")
+            return await self._fail(failures.DELIVERY_UNKNOWN, "delivery-unknown")
         while True:
             try:
                 if update := await self._step():
@@ -42,8 +42,8 @@ class TurnReader:
                 is_gone = isinstance(error, ConversationGone)
                 self._chat.end(Phase.ENDED if is_gone else Phase.ABANDONED)
                 if is_gone and (wait := self._wait()).has_answer:
-                    return self._conclude(wait)
-                return self._fail(failures.reply_lost(error), "feed-lost")
+                    return await self._conclude(wait)
+                return await self._fail(failures.reply_lost(error), "feed-lost")
 
     def _wait(self) -> Wait:
         return self._judge.wait()
@@ -62,17 +62,17 @@ class TurnReader:
                 return self._hear(*await chat.take(self._deadline))
         wait = self._wait()
         if arrival or wait.certain:
-            return self._conclude(wait)
+            return await self._conclude(wait)
         if (attempt := post.attempt) and attempt.error and attempt.ended_at and was_turned_down(post):
             if await chat.feed.wait(min(attempt.ended_at + timing.delivery, wait.until)):
                 return None
-            return self._fail(failures.turned_down(attempt.error), "turned-down")
+            return await self._fail(failures.turned_down(attempt.error), "turned-down")
         if self._first_spoke_at is not None and not self._has_shown_progress:
             say_working_at = self._first_spoke_at + timing.working_after
             if say_working_at < wait.until:
                 self._has_shown_progress = not await chat.feed.wait(say_working_at, confirm=False)
                 return Progress() if self._has_shown_progress else None
-        return None if await chat.feed.wait(wait.until) else self._conclude(wait)
+        return None if await chat.feed.wait(wait.until) else await self._conclude(wait)
 
     def _hear(self, owner: Post, arrival: Arrival) -> Update | None:
         if owner is not self._post:
@@ -93,8 +93,9 @@ class TurnReader:
             return self._chat.tokens.redact_progress(progress)
         return None
 
-    def _conclude(self, wait: Wait) -> Outcome:
+    async def _conclude(self, wait: Wait) -> Outcome:
         chat, judge = self._chat, self._judge
+        await judge.prepare_to_conclude()
         outcome = judge.conclude(wait, self._now(), self._post.output_modes)
         late = self._post.late = judge.late_judge()
         chat.plan_is_open = late.plan_is_open
@@ -110,6 +111,7 @@ class TurnReader:
             return replace(outcome, report={**outcome.report, "crossedQuestion": True})
         return outcome
 
-    def _fail(self, failure: Failure, ended_by: str) -> Outcome:
+    async def _fail(self, failure: Failure, ended_by: str) -> Outcome:
         self._chat.end(Phase.ABANDONED)
+        await self._judge.prepare_to_conclude()
         return self._judge.fail(failure, ended_by, self._post.output_modes)

@@ -129,7 +129,7 @@ class Exchange:
     async def _conclude(self, reader: ReplyReader) -> Updates:
         """Answers a sign-in card where that is allowed, and yields the outcome last."""
         modes, sign_on = self._turn.output_modes, self._sign_on
-        outcome = reader.conclude(modes)
+        outcome = await reader.conclude(modes)
         while (
             sign_on
             and outcome.state is State.AUTH_REQUIRED
@@ -147,7 +147,7 @@ class Exchange:
             async with aclosing(sequel.read(reply)) as progress:
                 async for update in progress:
                     yield update
-            if sign_on.prefers(result := sequel.conclude(modes)):
+            if sign_on.prefers(result := await sequel.conclude(modes)):
                 reader, outcome = sequel, result
         if reader.ends_conversation:
             self.conversation = self._live.ended()

@@ -111,8 +111,9 @@ class ReplyReader:
             for each in self._sign_on.hear(activity) if self._sign_on else (activity,):
                 self.judge.hear(each, now)
 
-    def conclude(self, output_modes: Sequence[str]) -> Outcome:
+    async def conclude(self, output_modes: Sequence[str]) -> Outcome:
         judge = self.judge
+        await judge.prepare_to_conclude()
         if self._failure:
             return judge.fail(*self._failure, output_modes)
         outcome = judge.conclude_at_end_of_stream(self._now(), output_modes)

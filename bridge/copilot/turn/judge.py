@@ -78,6 +78,11 @@ class TurnJudge:
         self._told = Progress(notice, draft)
         return Progress(notice if notice != told.notice else None, draft)
 
+    async def prepare_to_conclude(self) -> None:
+        """Keeps a long stream that has had no final message from holding up the event loop."""
+        if self.is_streaming:
+            await self._transcript.read_open_streams_ahead()
+
     def conclude(self, wait: Wait, now: float, output_modes: Sequence[str]) -> Outcome:
         self._end.finish(now)
         return self._outcome(wait.rule, now, output_modes)

@@ -1,6 +1,9 @@
 """Takes a turn's activities in order, keeps what the agent said, and tells the turn's end what it saw."""
 
-from bridge.copilot.content import Reply, read, visible_draft
+from functools import partial
+from itertools import product
+
+from bridge.copilot.content import Reply, is_slow_to_search, read, visible_draft
 from bridge.copilot.settings import CopilotSettings
 from bridge.copilot.turn import signals
 from bridge.copilot.turn.ending import TurnEnd
@@ -8,12 +11,14 @@ from bridge.copilot.turn.outcome import Heard
 from bridge.copilot.turn.said import Said
 from bridge.copilot.turn.streams import Chunk, Streams, chunk_of
 from bridge.copilot.turn.waits import Rule
-from bridge.model import DataPart, Failure, FilePart, JsonObject, Part
+from bridge.model import Failure, JsonObject
+from bridge.runtime.concurrency import in_background
 from classifier import Kind
 
 MAX_MESSAGES = 1000
 MAX_CHARACTERS = 4_000_000
 MAX_SIZE = 8_000_000  # of text, cards and files together
+MAX_ITEMS = 10_000  # cards, files, citations, buttons, inputs and options together
 
 
 class Transcript:
@@ -31,6 +36,8 @@ class Transcript:
         self._began = began
         self._count = 0
         self._size = 0
+        self._items = 0
+        self._read_ahead: dict[tuple[str, bool], Reply | None] = {}  # by `_read_stream`'s arguments
         self._is_full = False
 
     def add(self, activity: JsonObject, now: float, *, is_sequel: bool = True) -> None:
@@ -60,11 +67,17 @@ class Transcript:
         if chunk or end.announcing:
             end.streaming, end.announcing = self.streams.has_text, bool(self.streams)
 
+    async def read_open_streams_ahead(self) -> None:
+        """Reads the long ones off the event loop, so that `add_open_streams` then takes no time for them."""
+        long = product(filter(is_slow_to_search, self.streams.texts()), (True, False))
+        self._read_ahead = {each: await in_background(partial(_read_stream, *each)) for each in long}
+
     def add_open_streams(self, now: float, *, are_complete: bool) -> None:
-        """Their final messages will not come. Cut-off JSON is left out, as it may be a tool call."""
+        """Their final messages will not come."""
         texts, self.streams = self.streams.texts(), Streams()
+        known, self._read_ahead = self._read_ahead, {}
         for text in texts:
-            if reply := read({"type": "message", "text": text if are_complete else visible_draft(text)}):
+            if reply := known[key] if (key := (text, are_complete)) in known else _read_stream(*key):
                 self._add_reply(reply, now, generated=True, is_sequel=False)
 
     def _add_chunk(self, chunk: Chunk, activity: JsonObject, now: float) -> None:
@@ -89,8 +102,14 @@ class Transcript:
         self._count += 1
         self.received += len(reply.text)
         self.characters += len(reply.text)
-        self._size += _size_of(reply)
-        if self._count > MAX_MESSAGES or self.characters > MAX_CHARACTERS or self._size > MAX_SIZE:
+        self._size += len(reply.text) + reply.extra_bytes
+        self._items += reply.items
+        if (
+            self._count > MAX_MESSAGES
+            or self.characters > MAX_CHARACTERS
+            or self._size > MAX_SIZE
+            or self._items > MAX_ITEMS
+        ):
             self._overflow(now)
             return
         before = self._end.last
@@ -109,17 +128,6 @@ class Transcript:
         self._end.declare(Rule.TOO_LARGE, now)
 
 
-def _size_of(reply: Reply) -> int:
-    if reply.is_plain:
-        return len(reply.text)
-    return (
-        len(reply.text)
-        + sum(map(_size_of_part, (*reply.cards, *reply.attachments)))
-        + sum(len(str(item)) for item in (*reply.citations, *reply.choices))
-    )
-
-
-def _size_of_part(part: Part) -> int:
-    if isinstance(part, FilePart):
-        return len(part.content or part.url or "")
-    return len(str(part.data if isinstance(part, DataPart) else part.text))
+def _read_stream(text: str, is_complete: bool) -> Reply | None:
+    """Cut-off JSON is left out, as it may be a tool call."""
+    return read({"type": "message", "text": text if is_complete else visible_draft(text)})

@@ -11,7 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from bridge.model import Json, JsonObject
 from bridge.runtime import memory
-from bridge.runtime.json_size import BYTES_PER_VALUE, MAX_DEPTH, is_too_deep
+from bridge.runtime.json_size import BYTES_PER_VALUE, excess_in
 from bridge.runtime.mistakes import Place
 from bridge.services import effort
 from bridge.services.grpc.schemas import has_own_form, is_bare_value, is_map, single_value
@@ -78,8 +78,8 @@ def _as_json(responses: Sequence[bytes], kind: Descriptor) -> list[Json]:
         written = [write(message) for message in _read(responses, kind)]
     except (json_format.Error, DecodeError, TypeError, ValueError):
         raise ValueError("it has a value with no JSON form, such as an Any of an unknown type") from None
-    if is_too_deep(written):
-        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    if problem := excess_in(written):
+        raise ValueError(f"it {problem}")
     return [{"value": value} for value in written] if is_bare_value(kind) else written
 
 

@@ -8,9 +8,9 @@ import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
 from bridge.model import DataPart, Failure, FilePart, Json, JsonObject, Part, TextPart
+from bridge.runtime.json_text import parse_json
 from bridge.services import effort, failures
 from bridge.services.failures import CallFailed
-from bridge.services.json_text import parse_json
 from bridge.services.service import Result
 
 MAX_BLOCKS = 1000

@@ -17,11 +17,11 @@ from yarl import URL
 
 from bridge.model import Json, JsonObject
 from bridge.runtime.http import MAX_SMALL_BODY, BodyTooLarge, Outbound, read_body, read_small_body
+from bridge.runtime.json_text import parse_json
 from bridge.runtime.retries import retry_after
 from bridge.services import effort, failures, http
 from bridge.services.failures import CallFailed
 from bridge.services.headers import ServiceHeaders
-from bridge.services.json_text import parse_json
 from bridge.services.mcp.events import ResumableStream
 from bridge.services.mcp.settings import McpSettings
 from bridge.services.service import RETRIES, Call

@@ -4,10 +4,9 @@ from functools import cache
 from urllib.parse import unquote
 
 from bridge.model import Json, JsonObject
-from bridge.runtime.json_objects import without_half_emoji
+from bridge.runtime.json_text import loads, without_half_emoji
 from bridge.runtime.json_values import as_object
 from bridge.runtime.yaml_text import YamlError, parse_yaml
-from bridge.services.json_text import loads
 
 MAX_BYTES = 32 * 2**20
 

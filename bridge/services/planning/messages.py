@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from bridge.model import FilePart, Json, Message, TextPart, data_of
 from bridge.runtime.json_size import excess_in
+from bridge.runtime.json_text import loads
 from bridge.services import effort
-from bridge.services.json_text import loads
 from bridge.services.schemas.problems import WrongInput
 
 _EXACT = 2**53  # a float this large may have been rounded, as 2**53 + 1 is

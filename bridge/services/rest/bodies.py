@@ -7,7 +7,6 @@ from typing import TypeAlias
 import aiohttp
 
 from bridge.model import FilePart, Json
-from bridge.services.json_text import dumps
 from bridge.services.rest import styles
 from bridge.services.schemas.problems import MISSING, WrongInput
 
@@ -18,7 +17,7 @@ PayloadMaker: TypeAlias = Callable[[], aiohttp.Payload]
 
 
 def of_json(value: Json, media_type: str) -> PayloadMaker:
-    return _of_bytes(dumps(value), media_type)
+    return _of_bytes(styles.as_json(value), media_type)
 
 
 def of_form(fields: Iterable[styles.Field]) -> PayloadMaker:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
-from urllib.parse import quote
 
 from bridge.model import FilePart, Json, JsonObject
 from bridge.services.openapi.endpoints import Body, Endpoint, Parameter, Style
@@ -16,6 +15,8 @@ from bridge.services.rest.paths import PathTemplate, fits
 from bridge.services.rest.settings import WITH_BODY, RestOperationSettings
 from bridge.services.rest.styles import REPEATED, Field
 from bridge.services.schemas.problems import MISSING, Problem, WrongInput
+
+MAX_HEAD = 2**20  # far more than servers accept
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ class WrittenRequests:
         }
         target = self._destination.target(self._path, values, list(_fields_of(query, {}, REPEATED)))
         body = self._body(mapped if operation.request else unused, files) if operation.has_body else None
-        return Request(operation.method, target, headers, body)
+        return _request(operation.method, target, headers, body)
 
     def _path_values(self, data: Json, mapped: Json) -> dict[str, str]:
         if not self._path.names:
@@ -143,7 +144,7 @@ class ImportedRequests:
             extra = {name: value for name, value in others.items() if not (body and name == body.source)}
             query += _fields_of(extra, {}, REPEATED)
         target = self._destination.target(self._path, values, query)
-        return Request(endpoint.method, target, headers, self._body(body, others, files) if body else None)
+        return _request(endpoint.method, target, headers, self._body(body, others, files) if body else None)
 
     def _escaper(self, parameter: Parameter) -> Callable[[str], str]:
         if parameter.escape == "twice":
@@ -153,7 +154,7 @@ class ImportedRequests:
             or f"='{{{parameter.name}}}'" in self._endpoint.path
         ):
             return lambda text: styles.escape(text.replace("'", "''"))  # within an OData string
-        return partial(quote, safe="/" if parameter.escape == "all-but-slashes" else "")
+        return partial(styles.escape, safe="/" if parameter.escape == "all-but-slashes" else "")
 
     def _body(self, body: Body, others: JsonObject, files: Sequence[FilePart]) -> bodies.PayloadMaker | None:
         if body.source:
@@ -174,6 +175,14 @@ class ImportedRequests:
         if body.kind == "multipart":
             return bodies.of_multipart(_fields_of(value, body.styles, REPEATED), named)
         return bodies.of_json(value, body.media_type)
+
+
+def _request(
+    method: str, target: str, headers: Mapping[str, str], body: bodies.PayloadMaker | None
+) -> Request:
+    if len(target) + sum(map(len, headers.values())) > MAX_HEAD:
+        raise ValueError(f"its URL and headers would be longer than {MAX_HEAD} characters")
+    return Request(method, target, headers, body)
 
 
 def _fields_of(value: Json, own_styles: Mapping[str, Style], usual: Style) -> Iterator[Field]:

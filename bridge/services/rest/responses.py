@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from bridge.model import DataPart, FilePart, Json, Part, TextPart
+from bridge.runtime.json_text import parse_json
 from bridge.services.effort import BULKY_BYTES
-from bridge.services.json_text import parse_json
 
 _NOT_CHARSETS = ("punycode", "idna")  # Python would decode them, in quadratic time
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))

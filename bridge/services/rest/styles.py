@@ -1,11 +1,13 @@
 """Values as text, for a path, a query, a header or a form, in the styles that OpenAPI names."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from urllib.parse import quote
 
+from msgspec.json import encode
+
 from bridge.model import Json
-from bridge.services.json_text import dumps
+from bridge.runtime.json_size import excess_in
+from bridge.runtime.json_text import dumps
 from bridge.services.openapi.endpoints import Style
 
 # A name and its values, which are joined by the style's separator once each is escaped.
@@ -13,11 +15,23 @@ Field = tuple[str, list[str], str]
 
 REPEATED = Style("repeated")  # for operations written by hand: a list repeats its name, an object is JSON
 
-escape: Callable[[str], str] = partial(quote, safe="")
+_ESCAPED_AT_ONCE = 2**15  # characters; `quote` lets no other thread run
+
+
+def escape(text: str, safe: str = "") -> str:
+    starts = range(0, len(text), _ESCAPED_AT_ONCE)
+    return "".join([quote(text[start : start + _ESCAPED_AT_ONCE], safe) for start in starts])
+
+
+def as_json(value: Json) -> bytes:
+    """Raises a ValueError that says why the value cannot be sent."""
+    if problem := excess_in(value):
+        raise ValueError(f"it {problem}")
+    return dumps(value, encode)
 
 
 def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else dumps(value).decode()
+    return value if isinstance(value, str) else as_json(value).decode()
 
 
 def fields(name: str, value: Json, style: Style) -> Iterator[Field]:
@@ -25,7 +39,7 @@ def fields(name: str, value: Json, style: Style) -> Iterator[Field]:
     if value is None:
         return
     if style.name == "json":
-        yield name, [dumps(value).decode()], ""
+        yield name, [as_json(value).decode()], ""
     elif style.name == "deepObject" and isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from fields(f"{name}[{key}]", inner, style)
@@ -43,7 +57,7 @@ def fields(name: str, value: Json, style: Style) -> Iterator[Field]:
 
 def urlencoded(found: Iterable[Field], between: str = "&") -> str:
     return between.join(
-        f"{quote(name, safe='$')}={quote(separator, safe=',').join(map(escape, values))}"
+        f"{escape(name, '$')}={escape(separator, ',').join(map(escape, values))}"
         for name, values, separator in found
     )
 
@@ -51,7 +65,7 @@ def urlencoded(found: Iterable[Field], between: str = "&") -> str:
 def joined(name: str, value: Json, style: Style, escaped: Callable[[str], str]) -> str:
     """For a path or a header."""
     if style.name == "json":
-        return escaped(dumps(value).decode())
+        return escaped(as_json(value).decode())
     is_pairs = isinstance(value, dict) and style.explode
     if is_pairs:
         texts = [f"{escaped(key)}={escaped(as_text(inner))}" for key, inner in value.items()]

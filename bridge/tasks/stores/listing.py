@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bridge.model import InvalidParams, Record, State, Task
 from bridge.runtime.concurrency import breathe
-from bridge.runtime.json_size import count_json
+from bridge.runtime.json_size import measure
 from bridge.tasks.records import encode
 
 MAX_PAGE_BYTES = 4 * 2**20  # a page ends early once its tasks are this large
@@ -61,7 +61,7 @@ async def decode_page(records: Iterable[bytes], decode: Callable[[bytes], Task])
     for data in records:
         page.append(data)
         size += len(data)
-        values += count_json(data).values if 4096 < len(data) < MAX_PAGE_BYTES else 0
+        values += (await measure(data)).values if 4096 < len(data) < MAX_PAGE_BYTES else 0
         if size >= MAX_PAGE_BYTES or values >= MAX_PAGE_VALUES:
             break
     await breathe(size)

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from bridge.model import RUNNING, LimitReached, Message, State, Task
 from bridge.runtime.concurrency import LIGHT, breathe
+from bridge.runtime.json_text import encode_leniently
 from bridge.runtime.memory import MIB, Tally, budget
 from bridge.tasks.agent import SharedCache
 from bridge.tasks.records import (
@@ -26,7 +27,6 @@ from bridge.tasks.records import (
     decode_message,
     decode_task,
     encode,
-    encode_leniently,
 )
 from bridge.tasks.settings import StoreSettings
 from bridge.tasks.stores import (

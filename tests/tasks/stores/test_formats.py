@@ -46,10 +46,11 @@ def test_a_context_opens_whole_and_its_state_gets_its_kind():
     assert formats.decode_context(formats.encode_context(context)) == (context, {})
 
 
-def test_a_message_has_the_fingerprint_that_format_1_gave_it():
+async def test_a_message_has_the_fingerprint_that_format_1_gave_it():
     parts = (TextPart("Zoë 🙂"), DataPart({"n": 1.5}, metadata={"a": [None]}), FilePart(content=b"\xff\0"))
 
-    assert fingerprint_of(Message("m", Role.USER, parts, "c")).digest == "ea23b15754cf50c90a06c6af242821ae"
+    fingerprint = await fingerprint_of(Message("m", Role.USER, parts, "c"))
+    assert fingerprint.digest == "ea23b15754cf50c90a06c6af242821ae"
 
 
 async def test_the_queued_turns_of_a_dead_replica_run_unless_they_need_its_callers_token(

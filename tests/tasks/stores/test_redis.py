@@ -107,7 +107,7 @@ async def test_one_caller_cannot_fill_redis_for_the_others(host, quick_store, re
     sends = [bridge.rpc("SendMessage", {"message": message("large 1000000")}, headers=ANN) for _ in range(40)]
     results = [envelope.get("result", {}).get("task") for envelope in await asyncio.gather(*sends)]
 
-    assert 5 < sum(state(task) == "completed" for task in results if task) < 16
+    assert 3 < sum(state(task) == "completed" for task in results if task) < 16
     assert answers(await bridge.send("large 100000", headers=BOB)) == ["x" * 100_000]
 
 

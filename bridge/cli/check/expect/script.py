@@ -16,10 +16,10 @@ from bridge.cli.check.expect.words import comparable
 from bridge.cli.terminal import UsageError
 from bridge.config import ConfigError, read_toml
 from bridge.model import DataPart, Json, Part, TextPart
+from bridge.runtime.json_text import parse_json
 from bridge.runtime.mistakes import describe_mistake
 from bridge.runtime.patterns import Pattern, PatternSetting
 from bridge.runtime.settings import Settings, Text
-from bridge.services.json_text import parse_json
 
 MAX_BYTES = 2**20
 MAX_MISTAKES = 20  # that are shown

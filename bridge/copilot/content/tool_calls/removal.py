@@ -3,7 +3,7 @@
 import re
 
 from bridge.copilot.content.tool_calls.shapes import PLANNER_KEY, Evidence, evidence_of
-from bridge.copilot.content.tool_calls.syntax import CALL_FENCE, CANDIDATE, may_hold_a_call, settled_length
+from bridge.copilot.content.tool_calls.syntax import CALL_FENCE, candidates, may_hold_a_call, settled_length
 from classifier import classify
 
 _CONTEXT = 400  # characters of prose before a call that can show it to be an example
@@ -55,7 +55,7 @@ def _cleaned(text: str, *, is_draft: bool, code_may_show: Evidence | None = None
     """If the text is the inside of a fenced block, `code_may_show` is the most that may stay in it."""
     kept, position, prose = [], 0, ""
     end = settled_length(text) if is_draft else len(text)
-    for found in CANDIDATE.finditer(text):
+    for found in candidates(text):
         kept.append(before := text[position : min(found.start(), end)])
         prose = (prose + before[-_CONTEXT:])[-_CONTEXT:]
         position = found.end()
@@ -66,6 +66,8 @@ def _cleaned(text: str, *, is_draft: bool, code_may_show: Evidence | None = None
         else:
             shown = found[0]
         kept.append(shown)
+        if not shown and position == found.endpos:  # the call's end is not in sight, so nothing more is shown
+            return "".join(kept)
         while not shown and text[position : position + 1].isspace():
             position += 1
     return "".join([*kept, text[position:end]])

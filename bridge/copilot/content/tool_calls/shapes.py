@@ -46,7 +46,7 @@ _MAX_TOKENS = 200
 
 
 def evidence_of(candidate: re.Match[str]) -> Evidence:
-    """`candidate` is a match of `syntax.CANDIDATE`, other than a fenced block."""
+    """`candidate` comes from `syntax.candidates`, other than a fenced block."""
     if _PLANNERS_OWN.search(candidate[0]):
         return Evidence.PLANNER
     if candidate["tag"] or candidate["reasoning"] or candidate["addressed"] or candidate["step"]:

@@ -4,12 +4,14 @@ A closing mark is always optional, so a pattern also matches a call that is cut 
 """
 
 import re
+from collections.abc import Iterator
 
 from bridge.copilot.content.values import MAX_DEPTH
 
 # Only Copilot Studio's planner writes these keys.
 PLANNER_KEYS = ("explanation_of_tool_call", "tool_execution_message", "new_instruction")
 CALL_FENCE = "```tool_"
+LONGEST_CALL = 2**18  # characters, as in the largest activity on Direct Line; a longer one may seem cut off
 STRING = r'"(?:[^"\\]++|\\.)*+\\?"?'
 
 
@@ -65,7 +67,7 @@ _FORMS = (
     rf"""^["']?(?:{"|".join(PLANNER_KEYS)})["']?:[^\n]*+""",
 )
 # A stretch of text that may be a call. The lookahead only makes the search faster.
-CANDIDATE = re.compile(
+_CANDIDATE = re.compile(
     r"""(?=[<`\[{"]|^['\w]|(?<=[.!] )\w|to=|fun|mul|def|ass|com|ana)(?:""" + "|".join(_FORMS) + ")",
     re.DOTALL | re.MULTILINE,
 )
@@ -86,6 +88,18 @@ _FIRST_WORDS = (
     *(f"{key}:" for key in PLANNER_KEYS),
 )
 _LONGEST_BEGINNING = 300
+
+
+def candidates(text: str) -> Iterator[re.Match[str]]:
+    """One search lets no other thread run, so each looks at a window of the text."""
+    position = 0
+    while position < len(text):
+        found = _CANDIDATE.search(text, position, position + 2 * LONGEST_CALL)
+        if found and found.start() < position + LONGEST_CALL:
+            yield found
+            position = found.end()
+        else:
+            position += LONGEST_CALL
 
 
 def may_hold_a_call(text: str) -> bool:

@@ -11,8 +11,9 @@ from typing import Any
 import msgspec
 
 from bridge.model import Json, JsonObject, Message, Task
+from bridge.runtime.json_text import encode_leniently
 from bridge.tasks import records
-from bridge.tasks.records import Context, encode_leniently
+from bridge.tasks.records import Context
 
 VERSION = 2
 

@@ -17,6 +17,7 @@ from bridge.runtime.memory import Tally, within_share
 from bridge.tasks.stores.redis.connection import WRITTEN, Command
 
 HEAVIEST = 50  # callers whose writes are read back; the others hold too little to matter
+FRESH_COPIES = 2  # a large value that has just been written also fills the buffer of its connection
 
 
 class MemoryShares:
@@ -30,6 +31,7 @@ class MemoryShares:
 
     def make_room(self, caller: str, size: int) -> None:
         """A caller who holds under 2% is never refused here, but only by a Redis that is really full."""
+        size *= FRESH_COPIES
         held = min(self._written[caller], self._used) + sum(each[caller] for each in self._admitted) + size
         used = self._used + sum(each.total for each in self._admitted) + size
         if 0 < self._capacity < 50 * held and not within_share(held, used, self._capacity):

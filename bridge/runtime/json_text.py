@@ -1,0 +1,106 @@
+"""Reads and writes JSON text of any length.
+
+No thread can take over from a function that is written in C, so a long text is never left to one such call.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from json.scanner import py_make_scanner  # type: ignore[attr-defined]
+
+from msgspec import to_builtins
+from msgspec.json import encode
+
+from bridge.model import Json
+from bridge.runtime.json_size import MAX_DEPTH, excess_in, is_larger, punctuation
+
+# What one call may take on, which is a few milliseconds of work.
+_VALUES_AT_ONCE = 30_000
+_CHARACTERS_AT_ONCE = 2**18
+_ITEMS_AT_ONCE = 1000
+
+# The group is a run of text that is fine as it is, which includes both halves of an emoji together.
+_HALF_EMOJI = re.compile(
+    r"((?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\(?!u[dD][89a-fA-F]).){1,10000}+)|\\u[dD][89a-fA-F].."
+)
+
+
+def without_half_emoji(text: str) -> str:
+    """JSON can hold text that was cut inside an emoji, but UTF-8 cannot. That half becomes U+FFFD.
+
+    A question mark in its place would make an answer read as a question.
+    """
+    return _HALF_EMOJI.sub(lambda found: found[1] or r"\ufffd", text) if "\\" in text else text
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("a number is out of range")
+    return number
+
+
+def loads(text: str, number: Callable[[str], float] = _finite) -> Json:
+    """Raises ValueError or RecursionError, which quote none of the text."""
+    options: Json = {"strict": False, "parse_float": number, "parse_constant": number}
+    if len(text) <= 2 * _VALUES_AT_ONCE:
+        return json.loads(text, **options)
+    # Threads can switch in these hooks. Where many values go by without an object among them, the much
+    # slower scanner that is written in Python is needed.
+    decoder: Json = json.JSONDecoder(object_hook=lambda each: each, parse_int=_integer, **options)
+    if sum([len(marks) for marks in punctuation(text) if b"{" not in marks]) > 2 * _VALUES_AT_ONCE:
+        decoder.object_pairs_hook = lambda pairs: {name: value for name, value in pairs}  # noqa: C416
+        decoder.scan_once = py_make_scanner(decoder)
+    return decoder.decode(text)
+
+
+def _integer(digits: str) -> int:
+    return int(digits)
+
+
+def parse_json(text: str) -> Json:
+    """The value, if it can be a task's result. Raises a ValueError that says why not."""
+    try:
+        data = loads(without_half_emoji(text))
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from None
+    except RecursionError:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    if problem := excess_in(data):
+        raise ValueError(f"it {problem}")
+    return data
+
+
+def encode_leniently(value: object) -> bytes:
+    """In one call. Replaces each character that UTF-8 cannot hold."""
+    try:
+        return encode(value)
+    except UnicodeEncodeError:
+        return without_half_emoji(json.dumps(to_builtins(value))).encode()
+
+
+def dumps(value: Json, write: Callable[[Json], bytes] = encode_leniently) -> bytes:
+    return b"".join(_pieces(value, write))
+
+
+def _pieces(value: Json, write: Callable[[Json], bytes]) -> Iterator[bytes]:
+    if (kind := type(value)) not in (dict, list) or not _is_long(value):
+        yield write(value)
+        return
+    brackets, items = write(kind()), iter(value.items() if kind is dict else value)
+    separator = brackets[:1]
+    while some := kind(islice(items, _ITEMS_AT_ONCE)):
+        if not _is_long(some):
+            yield separator + write(some)[1:-1]
+            separator = b","
+            continue
+        for name, item in some.items() if isinstance(some, dict) else enumerate(some):
+            yield separator + write(name) + b":" if kind is dict else separator
+            yield from _pieces(item, write)
+            separator = b","
+    yield brackets[1:]
+
+
+def _is_long(value: Json) -> bool:
+    return is_larger([value], _VALUES_AT_ONCE, _CHARACTERS_AT_ONCE)
