@@ -15,6 +15,7 @@ DUE_AFTER = 100  # such collections, as by Python's own rule
 CALM_BYTES = 16 * MIB  # in flight, below which a full collection takes only a moment
 LONGEST_PUT_OFF = 120  # seconds
 GROWTH = 32 * MIB  # near the limit, this much more resident memory calls for a collection
+BUSY_MARGIN = 1.12  # times the capacity; work in flight makes brief copies, which no collection would free
 
 _NEVER = 2**31 - 1
 
@@ -28,9 +29,10 @@ async def collect_when_needed() -> None:
         is_calm = budget.in_flight < CALM_BYTES
         await asyncio.sleep(1 if is_calm else 0.05)
         least = min(least, resident := _resident_bytes())
-        is_short = resident > max(PROGRAM_BYTES + budget.capacity, least + GROWTH)
-        is_due = gc.get_count()[1] >= DUE_AFTER
         is_calm = is_calm and budget.in_flight < CALM_BYTES
+        allowed = PROGRAM_BYTES + budget.capacity * (1 if is_calm else BUSY_MARGIN)
+        is_short = resident > max(allowed, least + GROWTH)
+        is_due = gc.get_count()[1] >= DUE_AFTER
         if is_short or (is_due and (is_calm or time.monotonic() > collected_at + LONGEST_PUT_OFF)):
             gc.collect()
             with suppress(OSError, AttributeError, TypeError):  # glibc keeps freed memory until it is asked

@@ -7,22 +7,23 @@ from msgspec.json import decode
 from bridge.model import Json, JsonObject
 from bridge.runtime import memory
 from bridge.runtime.concurrency import LIGHT, ONE_STEP, breathe, in_background
-from bridge.runtime.json_size import parsed_size
+from bridge.runtime.json_size import measure
 from bridge.runtime.json_values import parse
 
 
 async def read_object(data: bytes | bytearray) -> JsonObject | None:
     """Like `parse_object`, for a text that may be long. It is counted against the running turn.
 
-    It is also None if that turn has no room for it, which ends the turn.
+    It is also None if that turn has no room for it, which ends the turn. Too many values never find room.
     """
-    size = await parsed_size(data)
-    if not memory.charge(size) and len(data) > memory.SMALL:
+    size = await measure(data)
+    has_room = memory.charge(size.parsed if size.fits_a_response else memory.budget.capacity)
+    if not has_room and len(data) > memory.SMALL:
         return None
-    if size > ONE_STEP:
+    if size.parsed > ONE_STEP:
         return await in_background(lambda: _as_object(_leniently(data)))
-    if size > LIGHT:
-        await breathe(size)
+    if size.parsed > LIGHT:
+        await breathe(size.parsed)
     return parse_object(data)
 
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-from bridge.model import Json
+from bridge.model import Json, Record
 from bridge.runtime.concurrency import breathe
 
 MAX_DEPTH = 64  # much deeper, and a value could be stored but not read back
@@ -12,6 +11,10 @@ MAX_VALUES = 500_000  # in one document; more take too long to parse in one go
 # The time to write an integer grows with the square of its length, so only a few may be very long.
 LONG_INTEGER_BITS = 256
 MAX_LONG_DIGITS = 100_000  # of all such integers in one document
+
+# In an upstream's response. Merely freeing more would stall the event loop.
+MAX_RESPONSE_VALUES = 2_500_000
+MAX_RESPONSE_CONTAINERS = 1_000_000
 
 BYTES_PER_VALUE = 100
 _SHORT = 4096  # bytes of a text that is not worth counting
@@ -56,15 +59,21 @@ def is_larger(values: Iterable[Json], most_values: int, most_characters: int) ->
     return characters > most_characters
 
 
-class Size(NamedTuple):
-    values: int  # a list or an object that is empty counts twice
-    keys: int  # of all objects together
-    containers: int  # lists and objects
+class Size(Record, frozen=True):
     parsed: int  # bytes of memory that the text takes together with its value
+    values: int = 0  # a list or an object that is empty counts twice
+    keys: int = 0  # of all objects together
+    containers: int = 0  # lists and objects
+
+    @property
+    def fits_a_response(self) -> bool:
+        return self.values <= MAX_RESPONSE_VALUES and self.containers <= MAX_RESPONSE_CONTAINERS
 
 
 async def measure(data: bytes | bytearray) -> Size:
     """About how much a JSON text holds, found without parsing it."""
+    if len(data) < _SHORT:
+        return Size(8 * len(data))
     commas = keys = containers = 0
     for marks in punctuation(data):
         commas, keys = commas + marks.count(b","), keys + marks.count(b":")
@@ -72,12 +81,7 @@ async def measure(data: bytes | bytearray) -> Size:
         await breathe(min(len(data), _BLOCK))
     values = commas + containers
     # One character outside Latin-1 makes Python use up to four bytes for each in that string.
-    return Size(values, keys, containers, len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values)
-
-
-async def parsed_size(data: bytes | bytearray) -> int:
-    """The bytes of memory that a JSON text takes together with its value, roughly."""
-    return 8 * len(data) if len(data) < _SHORT else (await measure(data)).parsed
+    return Size(len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values, values, keys, containers)
 
 
 def punctuation(text: str | bytes | bytearray) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Keeps costly work on JSON off the event loop, and ends work that would take too long anywhere."""
 
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from bridge.model import Json
 from bridge.runtime import memory
 from bridge.runtime.concurrency import ONE_STEP, breathe, in_background
-from bridge.runtime.json_size import is_larger, measure
+from bridge.runtime.json_size import MAX_RESPONSE_CONTAINERS, MAX_RESPONSE_VALUES, is_larger, measure
 
 T = TypeVar("T")
 
@@ -16,9 +17,6 @@ STEPS_ON_THE_LOOP = 500
 MAX_STEPS = 2_000_000
 BULKY_VALUES = 2000
 BULKY_BYTES = 128 * 2**10
-# Merely freeing more would stall the event loop.
-MAX_RESPONSE_VALUES = 2_500_000
-MAX_RESPONSE_CONTAINERS = 750_000
 
 
 class TooCostly(Exception):
@@ -34,6 +32,10 @@ def spend(steps: int = 1) -> None:
         left[0] -= steps
         if left[0] < 0:
             raise TooCostly
+        # Work in the background pauses now and then. RE2 frees the interpreter so often and so briefly that
+        # the event loop's thread would otherwise neither get it nor ask for it.
+        if left[0] > STEPS_ON_THE_LOOP and left[0] % STEPS_ON_THE_LOOP < steps:
+            time.sleep(0.0001)
 
 
 async def bounded(work: Callable[[], T], *, bulky: bool) -> T:
@@ -51,19 +53,23 @@ async def bounded(work: Callable[[], T], *, bulky: bool) -> T:
 
 async def parsed(body: bytes, parse: Callable[[], T]) -> T:
     """Parses a response's JSON once its caller has room for the values. Raises ValueError or `NoRoom`."""
-    if len(body) < memory.SLACK:
-        return parse()
-    size = await measure(body)
-    if size.values > MAX_RESPONSE_VALUES or size.containers > MAX_RESPONSE_CONTAINERS:
+    if (size := await make_room(body)) > ONE_STEP:
+        return await in_background(parse)
+    await breathe(size)
+    return parse()
+
+
+async def make_room(text: bytes) -> int:
+    """Waits until the caller has room for that JSON, and gives its bytes. Raises ValueError or `NoRoom`."""
+    size = await measure(text)
+    if not size.fits_a_response:
         raise ValueError(
             f"it holds more than {MAX_RESPONSE_VALUES} JSON values, "
             f"or more than {MAX_RESPONSE_CONTAINERS} lists and objects"
         )
-    await memory.reserve(size.parsed, memory.PARSING_SHARE)
-    if size.parsed > ONE_STEP:
-        return await in_background(parse)
-    await breathe(size.parsed)
-    return parse()
+    if size.parsed > memory.SMALL:
+        await memory.reserve(size.parsed, memory.PARSING_SHARE)
+    return size.parsed
 
 
 def is_bulky(*values: Json) -> bool:

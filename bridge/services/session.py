@@ -15,11 +15,13 @@ from bridge.model import (
     InvalidParams,
     Json,
     JsonObject,
+    Message,
     Part,
     State,
     TextPart,
     accepts_json,
 )
+from bridge.runtime.memory import NoRoom
 from bridge.services import effort, failures, results
 from bridge.services.failures import CallFailed
 from bridge.services.planning import messages, plans, questions
@@ -27,6 +29,7 @@ from bridge.services.planning.menu import Menu
 from bridge.services.service import Call, Operation, Question, Result
 from bridge.services.state import Bookmark, Pending, ServiceState
 from bridge.tasks.agent import Checkpoint, Outcome, Progress, Session, Turn, Updates
+from bridge.tasks.failures import no_room
 from bridge.tasks.user_tokens import UserTokens
 
 MAX_NOTICE = 500  # characters
@@ -120,6 +123,8 @@ class ServiceSession(Session[ServiceState]):
         pending = state.pending or Pending()
         # The schema of a service's question has yet to be checked, which is slow.
         bulky = bool(pending.question) or messages.is_bulky(turn.message, pending.input)
+        if bulky:
+            await _make_room_for_json_in(turn.message)
         try:
             plan = await effort.bounded(lambda: plans.plan(menu, turn.message, state), bulky=bulky)
         except effort.TooCostly:
@@ -213,6 +218,18 @@ class ServiceSession(Session[ServiceState]):
         pending = self._state.pending
         if pending and pending.question and (operation := self._host.operation(pending.skill or "")):
             operation.withdraw(pending.question.state)
+
+
+async def _make_room_for_json_in(message: Message) -> None:
+    """Until now its text has counted as text, and as JSON it may take many times that."""
+    try:
+        for part in message.parts:
+            if isinstance(part, TextPart):
+                await effort.make_room(part.text.encode(errors="replace"))
+    except ValueError as problem:
+        raise InvalidParams("input", f"is too large: {problem}") from None
+    except NoRoom:
+        raise CallFailed(no_room(retryable=True)) from None
 
 
 async def _redacted(end: Result | Question | CallFailed, given: UserTokens) -> Result | Question | CallFailed:

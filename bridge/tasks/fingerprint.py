@@ -6,7 +6,7 @@ from base64 import urlsafe_b64encode
 from msgspec.structs import asdict
 
 from bridge.model import FilePart, JsonObject, Message, Part, Record
-from bridge.runtime.json_size import parsed_size
+from bridge.runtime.json_size import measure
 from bridge.tasks.records import encode
 
 
@@ -19,7 +19,7 @@ class Fingerprint(Record, frozen=True):
 async def fingerprint_of(message: Message) -> Fingerprint:
     """Stored receipts hold the digest, so the bytes that it is made of must never change."""
     data = encode(asdict(message) | {"parts": [_canonical_part(part) for part in message.parts]})
-    return Fingerprint(hashlib.sha256(data).hexdigest()[:32], len(data), await parsed_size(data))
+    return Fingerprint(hashlib.sha256(data).hexdigest()[:32], len(data), (await measure(data)).parsed)
 
 
 def _canonical_part(part: Part) -> JsonObject:

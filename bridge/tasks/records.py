@@ -10,9 +10,13 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from bridge.model import Caller, DataPart, FilePart, Json, JsonObject, Message, Part, Record, State, Task
+from bridge.runtime.json_size import is_larger
 from bridge.runtime.json_text import dumps, encode_leniently
 
 R = TypeVar("R")
+
+PACK_FROM_VALUES = 1000
+PACK_FROM_CHARACTERS = 2**18
 
 
 class Scope(NamedTuple):
@@ -136,6 +140,12 @@ def storable(record: R) -> tuple[R, int]:
     except UnicodeEncodeError:
         data = encode_leniently(record)
         return msgspec.convert(json.loads(data), type(record)), len(data)
+
+
+def is_bulky(parts: Iterable[Part]) -> bool:
+    """Whether they are worth being `packed`, or take long to write."""
+    contents = [part.data if isinstance(part, DataPart) else _content(part) for part in parts]
+    return is_larger(contents, PACK_FROM_VALUES, PACK_FROM_CHARACTERS)
 
 
 def packed(part: Part) -> Part:

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from bridge.model import (
-    DataPart,
     Failure,
     Message,
     Refusal,
@@ -19,14 +18,13 @@ from bridge.model import (
     TryLater,
 )
 from bridge.runtime import logs, tracing
-from bridge.runtime.concurrency import LIGHT, breathe, in_background
-from bridge.runtime.json_size import is_larger
+from bridge.runtime.concurrency import breathe, in_background
 from bridge.runtime.logs import log
 from bridge.runtime.memory import QUEUED_SHARE, SMALL, Account, NoRoom, current_account
 from bridge.tasks import failures, telemetry
 from bridge.tasks.agent import Agent, Checkpoint, LateReply, Outcome, Progress, Session, Turn, Update, Updates
 from bridge.tasks.leased import AgentState, LeasedContext
-from bridge.tasks.records import Context, ContextKey, QueuedTurn, Transaction, packed, storable
+from bridge.tasks.records import Context, ContextKey, QueuedTurn, Transaction, is_bulky, packed, storable
 from bridge.tasks.stores import Store, StoreUnavailable
 
 U = TypeVar("U", bound=Update)
@@ -34,7 +32,6 @@ U = TypeVar("U", bound=Update)
 RUNNER_BYTES = 48_000  # a waiting turn with its socket measures 42,000
 BACKSTOP = 60  # seconds past `turn_timeout` at which a turn is ended on its agent's behalf
 CLOSE_WAIT = 10
-PACK_FROM = 1000  # JSON values in a reply
 
 
 class RunnerSetup(NamedTuple):
@@ -298,9 +295,7 @@ class Runner:
 
 async def _prepared(update: U) -> tuple[U, int]:
     """The update as it is to be stored, and its size."""
-    parts = update.parts if isinstance(update, (Outcome, LateReply)) else ()
-    data = [part.data for part in parts if isinstance(part, DataPart)]
-    if data and is_larger(data, PACK_FROM, LIGHT):
+    if isinstance(update, (Outcome, LateReply)) and is_bulky(parts := update.parts):
         update = replace(update, parts=await in_background(lambda: tuple(map(packed, parts))))
     update, size = storable(update)
     await breathe(size)

@@ -6,10 +6,9 @@ from base64 import b64decode
 
 import pytest
 
-from bridge.runtime import memory
+from bridge.runtime import json_size, memory
 from bridge.runtime.json_text import loads
 from bridge.runtime.memory import MIB, budget
-from bridge.services import effort
 from tests.services.conftest import error, operation, parts, reply, use
 from tests.support import message, state
 
@@ -87,7 +86,7 @@ async def test_the_polls_of_a_job_do_not_add_up(shop, upstream, monkeypatch):
 
 async def test_a_response_with_too_many_values_is_refused_unparsed(shop, upstream, monkeypatch):
     upstream.replies = [reply([0] * 100_000)]
-    monkeypatch.setattr(effort, "MAX_RESPONSE_VALUES", 99_000)
+    monkeypatch.setattr(json_size, "MAX_RESPONSE_VALUES", 99_000)
 
     assert error(await (await shop()).send(use("op"))) == ("bad_response", "MalformedResponse", False)
 

@@ -12,24 +12,25 @@ from pydantic_core import from_json
 
 from bridge.a2a.errors import BodyNotJson, InvalidRequest, ParseError, RequestTooLarge
 from bridge.model import Json, bare_media_type
-from bridge.runtime.concurrency import breathe
-from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, measure, parsed_size
+from bridge.runtime.concurrency import breathe, in_background
+from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, measure
+from bridge.runtime.json_text import loads, without_half_emoji
 from bridge.runtime.listener import CONNECTION_BYTES
 from bridge.runtime.memory import Account
 
 MAX_BODY = 8 * 2**20  # room for 4 MB of files as Base64
-MAX_KEYS = 260_000  # room for a message of the largest size; each costs as much to parse as many values
 READ_WAIT = 60.0
 WRITE_WAIT = 30.0
 
 JSON = "application/json"
 A2A_JSON = "application/a2a+json"
 
+_KEYS_AT_ONCE = 100_000  # each costs as much to parse as many values
 _PIECE = 2**16
 _READ_BUFFERS = 4 * _PIECE
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _TOO_LARGE = f"The request body is larger than {MAX_BODY // 2**20} MiB. Send large files by URL."
-_TOO_MANY = f"The request body holds more than {MAX_VALUES} JSON values, or more than {MAX_KEYS} keys."
+_TOO_MANY = f"The request body holds more than {MAX_VALUES} JSON values."
 
 
 async def read_json(request: web.Request, memory: Account) -> Json:
@@ -49,25 +50,30 @@ async def read_json(request: web.Request, memory: Account) -> Json:
         raise InvalidRequest(f"The request body did not arrive within {READ_WAIT:g} seconds.") from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError, zlib.error):
         raise InvalidRequest("The request body is cut short or wrongly encoded.") from None
-    size = await (_checked_size(body) if len(body) > MAX_VALUES else parsed_size(body))
+    size = await measure(body)
+    if size.values > MAX_VALUES:
+        raise RequestTooLarge(_TOO_MANY)
     memory.resize(before)
-    memory.require(size)
-    await breathe(size)
+    memory.require(size.parsed)
+    await breathe(size.parsed)
     try:
-        value = from_json(body.removeprefix(BOM_UTF8) or b"{}", allow_inf_nan=False, cache_strings=False)
-    except ValueError as error:
+        if size.keys > _KEYS_AT_ONCE:
+            value = await in_background(lambda: _parse_in_steps(body))
+        else:
+            value = from_json(body.removeprefix(BOM_UTF8) or b"{}", allow_inf_nan=False, cache_strings=False)
+    except (ValueError, RecursionError) as error:
         if "recursion" in str(error):
             raise InvalidRequest(f"The request body is nested more than {MAX_DEPTH} levels deep.") from None
         raise ParseError(f"The request body is not valid JSON: {error}.") from None
-    await breathe(size)
+    await breathe(size.parsed)
     return value
 
 
-async def _checked_size(body: bytes) -> int:
-    size = await measure(body)
-    if size.values > MAX_VALUES or size.keys > MAX_KEYS:
-        raise RequestTooLarge(_TOO_MANY)
-    return size.parsed
+def _parse_in_steps(body: bytes) -> Json:
+    text = body.decode("utf-8-sig")
+    if without_half_emoji(text) != text:
+        raise ValueError("it holds a lone surrogate, which is half of an emoji")
+    return loads(text)
 
 
 async def _receive(request: web.Request, memory: Account) -> bytes:

@@ -13,7 +13,7 @@ from bridge.a2a.http.bindings import Binding
 from bridge.a2a.http.body import pieces_of, size_to_write, write
 from bridge.a2a.operations import Stream
 from bridge.model import Caller, Json, JsonObject, LimitReached, Unavailable
-from bridge.runtime.json_size import parsed_size
+from bridge.runtime.json_size import measure
 from bridge.runtime.memory import Account, Tally
 
 MAX_STREAMS = 20_000
@@ -80,7 +80,7 @@ async def _relay(
         memory.resize(held)
 
     data = encoded(await anext(stream))
-    memory.require(await parsed_size(data))  # the stream keeps the task that it begins with
+    memory.require((await measure(data)).parsed)  # the stream keeps the task that it begins with
     with suppress(ConnectionError):  # the client has left, and the turn goes on without it
         await response.prepare(request)
         try:

@@ -11,7 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from bridge.model import Json, JsonObject
 from bridge.runtime import memory
-from bridge.runtime.json_size import BYTES_PER_VALUE, excess_in
+from bridge.runtime.json_size import BYTES_PER_VALUE, MAX_RESPONSE_VALUES, excess_in
 from bridge.runtime.mistakes import Place
 from bridge.services import effort
 from bridge.services.grpc.schemas import has_own_form, is_bare_value, is_map, single_value
@@ -52,8 +52,8 @@ async def decode(responses: Sequence[bytes], kind: Descriptor) -> list[Json]:
     try:
         values = await effort.bounded(lambda: sum(map(_count_values, _read(responses, kind))), bulky=is_long)
     except effort.TooCostly:
-        values = effort.MAX_RESPONSE_VALUES + 1
-    if values > effort.MAX_RESPONSE_VALUES:
+        values = MAX_RESPONSE_VALUES + 1
+    if values > MAX_RESPONSE_VALUES:
         raise ValueError("it holds too many values to be written as JSON")
     if (needed := 3 * size + BYTES_PER_VALUE * values) > memory.SMALL:
         await memory.reserve(needed, memory.PARSING_SHARE)

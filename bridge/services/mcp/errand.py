@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from bridge.model import JsonObject
+from bridge.model import Json, JsonObject
 from bridge.services.service import Call
 
 MAX_OWN_BYTES = 16 * 2**20  # of a message that is no tool's result, such as a list of tools
@@ -26,5 +26,12 @@ class Errand:
     repeatable: bool = True
     limit: int = MAX_OWN_BYTES
     param_headers: Mapping[str, str] = field(default_factory=dict)  # for the 2026 protocol
+    # The SDK would copy a tool's input and its structured result in one long step, so both go around it.
+    arguments: JsonObject = field(default_factory=dict)
+    structured_content: Json = None
     screen: Callable[[JsonObject], JsonObject] = lambda result: result  # sees a result before the SDK does
     on_elicitation: Callable[[Elicitation], bool] = lambda _: False  # says whether it will be answered
+
+    def set_data_aside(self, result: JsonObject) -> JsonObject:
+        self.structured_content = data = result.get("structuredContent")
+        return result | {"structuredContent": type(data)()} if isinstance(data, dict | list) else result

@@ -28,13 +28,14 @@ class ResumableStream:
             for line in lines.feed(chunk):
                 name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
                 if name == b"data":
-                    data += value + b"\n"
+                    data += value
+                    data += b"\n"
                 elif name in (b"event", b"id", b"retry"):
                     fields[name] = value.strip()
                 elif not line:
                     self._require_room(len(data))
                     self._note_place(fields)
-                    if fields.get(b"event") in (None, b"", b"message") and data.strip():
+                    if fields.get(b"event") in (None, b"", b"message") and data and not data.isspace():
                         yield bytes(data)
                     data, fields = bytearray(), {}
             self._require_room(len(data) + len(lines.unfinished))

@@ -13,12 +13,14 @@ from mcp.client.session import ClientSession
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from msgspec import Raw
 
 from bridge.model import Json, JsonObject, new_id
 from bridge.runtime import tracing
 from bridge.runtime.concurrency import wait_at_most
+from bridge.runtime.json_text import dumps
 from bridge.runtime.json_values import as_object
-from bridge.services import failures
+from bridge.services import effort, failures
 from bridge.services.failures import CallFailed, FailedForNow
 from bridge.services.mcp.errand import MAX_OWN_BYTES, Elicitation, Errand
 from bridge.services.mcp.transport import SESSION_ID, Transport
@@ -135,7 +137,9 @@ class McpSession:
         request: JsonObject = {"id": request_id, "method": method, "params": dict(params or {})}
         headers = self._headers() | (opts or {}).get("headers", {})
         if method == "tools/call":
-            self._running = request_id
+            bulky = effort.is_bulky(errand.arguments)
+            arguments = await effort.bounded(partial(dumps, errand.arguments), bulky=bulky)
+            self._running, request["params"]["arguments"] = request_id, Raw(arguments)
             meta = request["params"].setdefault("_meta", {})
             meta["progressToken"] = request_id
             if trace := tracing.traceparent.get():
@@ -158,7 +162,7 @@ class McpSession:
                     await self._receive(message)
                 elif message.get("id") in (request_id, None):
                     self._running = None
-                    return errand.screen(_result(message))
+                    return errand.set_data_aside(errand.screen(_result(message)))
         raise failures.connection_lost("the response ended without a result", repeatable=errand.repeatable)
 
     async def notify(

@@ -16,6 +16,7 @@ from mcp.shared.inbound import mcp_param_headers
 from msgspec.structs import replace
 
 from bridge.model import Failure, FilePart, Json, JsonObject, Record, new_id
+from bridge.runtime.json_text import dumps
 from bridge.runtime.json_values import as_object
 from bridge.services import failures
 from bridge.services.failures import CallFailed
@@ -68,7 +69,7 @@ class Tool(Operation):
     def prepare(self, data: Json, files: Sequence[FilePart]) -> JsonObject:
         if not isinstance(arguments := super().prepare(data, files), dict):
             raise WrongInput.at("must be a JSON object")
-        msgspec.json.encode(arguments)  # refuses text that is not valid Unicode
+        dumps(arguments, msgspec.json.encode)  # refuses text that is not valid Unicode
         return arguments
 
     async def call(self, request: JsonObject, call: Call) -> Result | Question:
@@ -95,6 +96,7 @@ class Tool(Operation):
             repeatable=self.repeatable and not round_.answers,
             limit=self.max_bytes,
             param_headers=mcp_param_headers(self.header_params, round_.arguments),
+            arguments=round_.arguments,
             screen=content.screened,
         )
         return OpenCall(errand, partial(self.retried, partial(self._attempt, errand, round_)))
@@ -114,12 +116,12 @@ class Tool(Operation):
             raise question_lost()  # the server has been replaced by an older one, which would start over
         result = await session.client.call_tool(
             self.id,
-            round_.arguments,
             input_responses=round_.answers or None,
             request_state=round_.request_state,
             allow_input_required=True,
         )
         if isinstance(result, types.CallToolResult):
+            result.structured_content = session.errand.structured_content
             return result
         unanswered = {}
         for key, request in (result.input_requests or {}).items():

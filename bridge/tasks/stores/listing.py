@@ -61,7 +61,7 @@ async def decode_page(records: Iterable[bytes], decode: Callable[[bytes], Task])
     for data in records:
         page.append(data)
         size += len(data)
-        values += (await measure(data)).values if 4096 < len(data) < MAX_PAGE_BYTES else 0
+        values += (await measure(data)).values if len(data) < MAX_PAGE_BYTES else 0
         if size >= MAX_PAGE_BYTES or values >= MAX_PAGE_VALUES:
             break
     await breathe(size)

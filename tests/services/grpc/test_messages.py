@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from bridge.services import effort
 from bridge.services.grpc import messages
 from bridge.services.grpc.method import Method
 from bridge.services.grpc.schemas import Schemas
@@ -92,7 +91,7 @@ def test_input_is_refused_or_else_its_echo_is_good_input(data):
 
 
 async def test_a_small_response_that_would_make_a_huge_result_is_refused(monkeypatch):
-    monkeypatch.setattr(effort, "MAX_RESPONSE_VALUES", 5000)
+    monkeypatch.setattr(messages, "MAX_RESPONSE_VALUES", 5000)
     response = Order(parts=[Order()] * 1000).SerializeToString()
     with pytest.raises(ValueError, match="too many values"):
         await messages.decode([response], Order.DESCRIPTOR)

@@ -19,9 +19,9 @@ class Evidence(IntEnum):
 
 # A planner's key may come in any case, with Markdown's escapes, and in any kind of quotes.
 PLANNER_KEY = "|".join(PLANNER_KEYS).replace("_", r"\\{0,2}_?")
-_PLANNERS_OWN = re.compile(rf"""(?:{PLANNER_KEY})(?:\\*+["'”]|&quot;)?\s*+:""", re.IGNORECASE)
+_PLANNERS_OWN = re.compile(rf"""(?:{PLANNER_KEY})(?:\\*+["'”]|&quot;)?\s*+:""")
 # JSON without one of these words is not worth parsing.
-_HINT = re.compile("tool|function|arg|param|input", re.IGNORECASE)
+_HINT = re.compile("tool|function|arg|param|input")
 
 # Keys are compared in lower case and without underscores.
 _CALL_KEY = re.compile(
@@ -47,7 +47,7 @@ _MAX_TOKENS = 200
 
 def evidence_of(candidate: re.Match[str]) -> Evidence:
     """`candidate` comes from `syntax.candidates`, other than a fenced block."""
-    if _PLANNERS_OWN.search(candidate[0]):
+    if _PLANNERS_OWN.search(candidate[0].lower()):
         return Evidence.PLANNER
     if candidate["tag"] or candidate["reasoning"] or candidate["addressed"] or candidate["step"]:
         return Evidence.PROTOCOL
@@ -63,7 +63,7 @@ def _in_value(value: Json, levels: int) -> Evidence:
         return _in_object({_plain(key): item for key, item in islice(value.items(), _MAX_ITEMS)}, levels - 1)
     if isinstance(value, list):
         return max((_in_value(item, levels - 1) for item in value[:_MAX_ITEMS]), default=Evidence.NONE)
-    if isinstance(value, str) and value.startswith(("{", "[", '"')) and _HINT.search(value):
+    if isinstance(value, str) and value.startswith(("{", "[", '"')) and _HINT.search(value.lower()):
         return _in_value(parse(value) or _loosely_parsed(value), levels - 1)
     return Evidence.NONE
 

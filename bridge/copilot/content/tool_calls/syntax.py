@@ -11,7 +11,6 @@ from bridge.copilot.content.values import MAX_DEPTH
 # Only Copilot Studio's planner writes these keys.
 PLANNER_KEYS = ("explanation_of_tool_call", "tool_execution_message", "new_instruction")
 CALL_FENCE = "```tool_"
-LONGEST_CALL = 2**18  # characters, as in the largest activity on Direct Line; a longer one may seem cut off
 STRING = r'"(?:[^"\\]++|\\.)*+\\?"?'
 
 
@@ -88,18 +87,23 @@ _FIRST_WORDS = (
     *(f"{key}:" for key in PLANNER_KEYS),
 )
 _LONGEST_BEGINNING = 300
+_STRIDE = 2**14  # characters
+_LONGEST_CALL = 2**18  # as many as an activity on Direct Line can hold; a longer call seems cut off
 
 
 def candidates(text: str) -> Iterator[re.Match[str]]:
     """One search lets no other thread run, so each looks at a window of the text."""
     position = 0
     while position < len(text):
-        found = _CANDIDATE.search(text, position, position + 2 * LONGEST_CALL)
-        if found and found.start() < position + LONGEST_CALL:
-            yield found
-            position = found.end()
-        else:
-            position += LONGEST_CALL
+        found = _CANDIDATE.search(text, position, position + 2 * _STRIDE)
+        if not found or found.start() >= position + _STRIDE:
+            position += _STRIDE
+            continue
+        start = found.start()
+        whole = _CANDIDATE.match(text, start, start + _LONGEST_CALL) if found.endpos < len(text) else found
+        if whole:
+            yield whole
+        position = whole.end() if whole else start + 1
 
 
 def may_hold_a_call(text: str) -> bool:
