@@ -66,11 +66,26 @@ async def test_parsed_values_count_as_what_they_take_in_memory(bridge):
     assert "share" in (await bridge.rpc("SendMessage", params, headers=ANN))["error"]["message"]
 
 
-@pytest.mark.parametrize("make", [lambda: [0] * 600_000, lambda: dict.fromkeys(range(270_000), 0)])
-async def test_a_body_with_too_many_values_or_keys_is_refused_unparsed(bridge, make):
-    reply = await bridge.rpc("SendMessage", {"message": message("hello"), "unknown": make()}, headers=ANN)
+async def test_a_body_with_too_many_values_is_refused_unparsed(bridge):
+    params = {"message": message("hello"), "unknown": [0] * 600_000}
 
-    assert "500000 JSON values, or more than 260000 keys" in reply["error"]["message"]
+    assert "500000 JSON values" in (await bridge.rpc("SendMessage", params, headers=ANN))["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [("1", "COMPLETED"), ("NaN", "not valid JSON"), (r'"\ud83d"', "not valid JSON"), ("[" * 3000, "nested")],
+    ids=["fine", "NaN", "half an emoji", "deep"],
+)
+@pytest.mark.parametrize("keys", [3, 300])
+async def test_a_body_with_many_keys_is_read_like_one_with_few(bridge, monkeypatch, keys, last, expected):
+    monkeypatch.setattr("bridge.a2a.http.body._KEYS_AT_ONCE", 100)
+    sent = {"message": message("hello"), "unknown": dict.fromkeys(range(keys), "x" * 20) | {"last": "LAST"}}
+    body = json.dumps(sent).replace('"LAST"', last).encode("utf-8-sig")
+
+    headers = ANN | {"Content-Type": "application/json"}
+    async with bridge.http.post(f"{bridge.url}/message:send", data=body, headers=headers) as response:
+        assert expected in await response.text()
 
 
 async def test_results_that_come_after_admission_cannot_crowd_out_another_caller(host):
@@ -292,3 +307,12 @@ def test_memory_that_nothing_accounts_for_leaves_less_room_until_it_is_gone():
 
     own.reconcile(100 * MIB)
     assert own.make_room("key:ann", 300 * MIB)
+
+
+async def test_an_activity_with_too_many_values_ends_its_turn(start, monkeypatch):
+    async def agent(turn):
+        turn.say("Done.", value=[[]] * 20_000)
+
+    monkeypatch.setattr("bridge.runtime.json_size.MAX_RESPONSE_CONTAINERS", 10_000)
+
+    assert report(await (await start(agent)).send("hello"))["error"]["code"] == "NoRoom"

@@ -12,7 +12,7 @@ MAX_VALUES = 500_000  # in one document; more take too long to parse in one go
 LONG_INTEGER_BITS = 256
 MAX_LONG_DIGITS = 100_000  # of all such integers in one document
 
-# In an upstream's response. Merely freeing more would stall the event loop.
+# In a response, or in a text that is read as JSON. Merely freeing more would stall the event loop.
 MAX_RESPONSE_VALUES = 2_500_000
 MAX_RESPONSE_CONTAINERS = 1_000_000
 

@@ -1,6 +1,8 @@
 import asyncio
+import threading
 
-from bridge.runtime.concurrency import HEAVY, LIGHT, breathe
+from bridge.runtime.concurrency import HEAVY, LIGHT, breathe, in_background
+from bridge.runtime.memory import Account, current_account
 
 
 async def steps(sizes, done):
@@ -35,3 +37,16 @@ async def test_a_step_that_is_cancelled_holds_nobody_up():
     first.cancel()
 
     await asyncio.wait_for(second, 5)
+
+
+async def test_one_callers_work_in_the_background_keeps_no_other_caller_waiting():
+    async def on_behalf_of(caller, work):
+        current_account.set(Account(caller))
+        return await in_background(work)
+
+    go_on = threading.Event()
+    stuck = [asyncio.create_task(on_behalf_of("ann", lambda: go_on.wait(10))) for _ in range(10)]
+
+    await asyncio.create_task(on_behalf_of("bob", go_on.set))
+
+    assert all(await asyncio.gather(*stuck))

@@ -171,6 +171,7 @@ async def test_earlier_input_joins_only_an_answer_for_the_same_skill(shop, upstr
         ([{"a": "\ud800"}], {}, "Unicode"),
         ([{"a": [1e308, 1e308]}], {"request": "{total: sum(a)}"}, "too large to represent"),
         ([{}, {}], {}, "one data part"),
+        ([{"a": "é" * 200_000}], {"method": "GET"}, "URL and headers would be longer"),
         ([[1]], {"method": "GET"}, "JSON object"),
         ([{"id": [1]}], {"path": "/{id}"}, "input.id"),
         ([{"id": ".."}], {"path": "/{id}"}, "input.id"),

@@ -1,3 +1,6 @@
+import random
+
+import jmespath
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -40,3 +43,15 @@ def test_an_error_gives_the_reason_and_not_the_data(source, data, reason):
     with pytest.raises(ValueError, match=reason) as caught:
         Expression(source)(data)
     assert "private" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "source", ["sort([].rank)", "sort([].name)", "sort_by(@, &rank)", "sort_by(@, &name)", "to_string(@)"]
+)
+@pytest.mark.parametrize("length", [0, 1, 50])
+def test_functions_that_work_in_steps_give_what_the_standard_ones_do(source, length, monkeypatch):
+    monkeypatch.setattr("bridge.services.expressions._SORTED_AT_ONCE", 7)
+    rng = random.Random(length)
+    rows = [{"id": n, "rank": rng.choice([1, 2.5, 3]), "name": rng.choice("aéz")} for n in range(length)]
+
+    assert Expression(source)(rows) == jmespath.search(source, rows)

@@ -111,3 +111,17 @@ async def test_text_that_is_really_binary_comes_as_a_file(shop, upstream, line, 
     [part] = parts(await (await shop()).send(use("op")))
 
     assert (b64decode(part[key]) if key == "raw" else part[key].encode()) == line * 20_000
+
+
+async def test_json_in_a_text_counts_as_what_it_takes_once_parsed(shop, monkeypatch):
+    bridge = await shop()
+    monkeypatch.setattr(budget, "capacity", budget.held.total + 8 * MIB)
+    monkeypatch.setattr(memory, "LONGEST_WAIT", 0)
+
+    assert error(await bridge.send(json.dumps({"a": [[]] * 100_000}))) == ("overloaded", "NoRoom", True)
+
+
+async def test_json_in_a_text_with_too_many_values_is_rejected(shop, monkeypatch):
+    monkeypatch.setattr(json_size, "MAX_RESPONSE_CONTAINERS", 5000)
+
+    assert state(await (await shop()).send(json.dumps({"a": [[]] * 6000}))) == "rejected"

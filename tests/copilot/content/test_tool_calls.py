@@ -4,6 +4,7 @@ import random
 import pytest
 
 from bridge.copilot.content import read, visible_draft
+from bridge.copilot.content.tool_calls import syntax
 from tests.copilot.content.builders import says
 
 WHY = {"city": "SECRET", "explanation_of_tool_call": "SECRET, as {the user} asked"}
@@ -154,3 +155,22 @@ def test_no_mixture_of_calls_and_answers_leaks():
         assert "SECRET" not in (reply.text if reply else "")
         assert all(piece in reply.text for piece in pieces if piece in ANSWERS)
         assert "SECRET" not in visible_draft(text[: chance.randrange(len(text))])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_text_is_searched_in_windows_as_it_would_be_whole(seed, monkeypatch):
+    rng = random.Random(seed)
+    long = ["The line is fine. " * 90, json.dumps({"rows": [{"id": 1}] * 200}), f"run_it(q='{'x ' * 900}')"]
+    text = "\n\n".join(rng.choices(PLANNERS_OWN + GENERIC + ANSWERS + long * 10, k=60))
+    monkeypatch.setattr(syntax, "_STRIDE", len(text))
+    whole = read(says(text)).text, visible_draft(text)
+
+    monkeypatch.setattr(syntax, "_STRIDE", rng.randrange(400, 800))
+
+    assert (read(says(text)).text, visible_draft(text)) == whole
+
+
+def test_a_call_that_is_too_long_to_see_its_end_does_not_leak():
+    call = json.dumps({"explanation_of_tool_call": "SECRET " * 80_000})
+
+    assert read(says(f"Here you are.\n{call}")).text == "Here you are."

@@ -416,3 +416,15 @@ async def test_a_page_in_place_of_a_reply_leaves_the_delivery_in_doubt(raw, medi
     assert (error(task)["type"], error(task)["code"]) == ("delivery_unknown", "NotAReply")
     assert media_type in status_text(task) and "may not have arrived" in status_text(task)
     assert len(service.bodies(TURN)) == 1
+
+
+@pytest.mark.parametrize("ending", [END, None])
+async def test_a_long_stream_without_a_final_message_is_kept_but_for_its_tool_calls(raw, ending):
+    prose, call = "The claim was approved on 3 May. " * 1000, '{"explanation_of_tool_call": "SECRET"}'
+    fragments = [chunk(text, n, chunkType="delta") for n, text in enumerate([prose, call, " Goodbye."], 1)]
+    bridge, _ = await raw(streamed(*fragments, 0.05, ending))
+
+    task = await bridge.send("Hi")
+
+    assert state(task) == ("completed" if ending else "failed")
+    assert (answers(task)[0] if ending else status_text(task)).endswith(f"{prose}Goodbye.")

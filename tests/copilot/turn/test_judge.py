@@ -177,6 +177,8 @@ FILE = {
         ("MAX_SIZE", say(attachments=[FILE])),
         ("MAX_SIZE", say(attachments=[{"contentType": "application/json", "content": {"rows": [1] * 300}}])),
         ("MAX_SIZE", card("Fine.", actions=[{"type": "Action.OpenUrl", "iconUrl": "x" * 900}])),
+        ("MAX_ITEMS", say("Which?", suggestedActions={"actions": [{"title": f"{n}"} for n in range(1000)]})),
+        ("MAX_ITEMS", card("Which?", actions=[{"type": "Action.Submit", "id": f"{n}"} for n in range(2000)])),
     ],
 )
 def test_a_reply_without_end_is_cut_off_with_a_reason(limit, activity, monkeypatch):

@@ -198,3 +198,9 @@ async def test_an_older_server_may_answer_in_json_or_keep_no_state_behind_a_priv
     bridge = await serve({"network": {"ca_file": str(certificate)}}, mcp={"url": url})
     assert result(await bridge.send(use("add", a=1, b=2))) == 3
     await server.stop()
+
+
+async def test_a_large_input_and_its_result_are_whole(tools):
+    text = 'é "😀"\n' * 50_000
+
+    assert result(await (await tools()).send(use("repeat", text=text, times=2))) == text * 2
