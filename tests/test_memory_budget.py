@@ -313,6 +313,6 @@ async def test_an_activity_with_too_many_values_ends_its_turn(start, monkeypatch
     async def agent(turn):
         turn.say("Done.", value=[[]] * 20_000)
 
-    monkeypatch.setattr("bridge.runtime.json_size.MAX_RESPONSE_CONTAINERS", 10_000)
+    monkeypatch.setattr("bridge.runtime.json_size.MAX_RESPONSE_VALUES", 10_000)
 
     assert report(await (await start(agent)).send("hello"))["error"]["code"] == "NoRoom"

@@ -21,6 +21,7 @@ CHECK_THE_NETWORK = "Check the address, and whether this network needs network.p
 
 MAX_SMALL_BODY = 64 * 2**10  # bytes of an error page, or of a short document
 _COPIES = 3  # of a body: as it is read, as it is used, and as it is stored
+_UNPACKED_AT_ONCE = 2**15  # bytes of a compressed body; hundreds of them may arrive in the same moment
 _DECOMPRESSED_AHEAD = 2**18  # bytes that aiohttp may unpack while the reading is put off
 
 
@@ -128,6 +129,7 @@ class Outbound:
             cookie_jar=aiohttp.DummyCookieJar(loop=self._loop),  # cookies would pass between callers
             headers={"User-Agent": "copilot-studio-a2a-bridge"},
             timeout=aiohttp.ClientTimeout(total=30, connect=5),
+            read_bufsize=_UNPACKED_AT_ONCE,
         )
         self._sessions -= {each for each in list(self._sessions) if each.closed}
         self._sessions.add(session)

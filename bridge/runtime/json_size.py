@@ -14,7 +14,6 @@ MAX_LONG_DIGITS = 100_000  # of all such integers in one document
 
 # In a response, or in a text that is read as JSON. Merely freeing more would stall the event loop.
 MAX_RESPONSE_VALUES = 2_500_000
-MAX_RESPONSE_CONTAINERS = 1_000_000
 
 BYTES_PER_VALUE = 100
 _SHORT = 4096  # bytes of a text that is not worth counting
@@ -67,7 +66,8 @@ class Size(Record, frozen=True):
 
     @property
     def fits_a_response(self) -> bool:
-        return self.values <= MAX_RESPONSE_VALUES and self.containers <= MAX_RESPONSE_CONTAINERS
+        """A list or an object takes twice as long to free as another value."""
+        return max(self.values, 2 * self.containers) <= MAX_RESPONSE_VALUES
 
 
 async def measure(data: bytes | bytearray) -> Size:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from bridge.model import Json
 from bridge.runtime import memory
 from bridge.runtime.concurrency import ONE_STEP, breathe, in_background
-from bridge.runtime.json_size import MAX_RESPONSE_CONTAINERS, MAX_RESPONSE_VALUES, is_larger, measure
+from bridge.runtime.json_size import MAX_RESPONSE_VALUES, is_larger, measure
 
 T = TypeVar("T")
 
@@ -63,10 +63,7 @@ async def make_room(text: bytes) -> int:
     """Waits until the caller has room for that JSON, and gives its bytes. Raises ValueError or `NoRoom`."""
     size = await measure(text)
     if not size.fits_a_response:
-        raise ValueError(
-            f"it holds more than {MAX_RESPONSE_VALUES} JSON values, "
-            f"or more than {MAX_RESPONSE_CONTAINERS} lists and objects"
-        )
+        raise ValueError(f"it holds more than {MAX_RESPONSE_VALUES} JSON values")
     if size.parsed > memory.SMALL:
         await memory.reserve(size.parsed, memory.PARSING_SHARE)
     return size.parsed

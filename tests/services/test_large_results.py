@@ -122,6 +122,6 @@ async def test_json_in_a_text_counts_as_what_it_takes_once_parsed(shop, monkeypa
 
 
 async def test_json_in_a_text_with_too_many_values_is_rejected(shop, monkeypatch):
-    monkeypatch.setattr(json_size, "MAX_RESPONSE_CONTAINERS", 5000)
+    monkeypatch.setattr(json_size, "MAX_RESPONSE_VALUES", 5000)
 
     assert state(await (await shop()).send(json.dumps({"a": [[]] * 6000}))) == "rejected"

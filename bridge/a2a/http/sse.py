@@ -80,7 +80,9 @@ async def _relay(
         memory.resize(held)
 
     data = encoded(await anext(stream))
-    memory.require((await measure(data)).parsed)  # the stream keeps the task that it begins with
+    # The stream keeps the task that it begins with. Measuring it takes a while, so its text is counted first.
+    memory.require(2 * len(data))
+    memory.require((await measure(data)).parsed - 2 * len(data))
     with suppress(ConnectionError):  # the client has left, and the turn goes on without it
         await response.prepare(request)
         try:

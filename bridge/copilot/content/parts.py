@@ -1,6 +1,5 @@
 """Joins the replies of one turn into the parts that a caller gets, and the offer that it may answer."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from bridge.copilot.content import markdown
@@ -10,7 +9,6 @@ from bridge.copilot.content.replies import Demand, Reply
 from bridge.copilot.content.values import PARTS
 from bridge.model import DataPart, JsonObject, Part, TextPart, accepts_json, media_types
 
-_MAX_COMPARED = 20  # earlier replies with the same text, among which a repeat is looked for
 _JSON = "application/json"
 
 
@@ -71,13 +69,11 @@ def _is_told_by_its_schema(form: forms.Form | None) -> bool:
 def _without_repeats(replies: Sequence[Reply]) -> Sequence[Reply]:
     """A consent event repeats the consent card, if the agent sent one."""
     has_card = any(_can_grant_consent(reply) for reply in replies if not reply.is_consent_event)
-    kept: list[Reply] = []
-    same_text: defaultdict[str, deque[Reply]] = defaultdict(lambda: deque(maxlen=_MAX_COMPARED))
+    distinct: dict[object, Reply] = {}
     for reply in replies:
-        if reply not in same_text[reply.text] and not (reply.is_consent_event and has_card):
-            same_text[reply.text].append(reply)
-            kept.append(reply)
-    return kept
+        if not (reply.is_consent_event and has_card):
+            distinct.setdefault((reply.text, reply.demand, reply.extras), reply)
+    return list(distinct.values())
 
 
 def _can_grant_consent(reply: Reply) -> bool:

@@ -1,7 +1,9 @@
 """Reads one activity from the agent: what a caller may see of it, and what it asks for."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from bridge.copilot.content import markdown
 from bridge.copilot.content.attachments import read_attachment
@@ -38,6 +40,16 @@ class Demand(StrEnum):
     FEEDBACK = "feedback"  # a survey that may be ignored, unless it is all that the turn holds
 
 
+class Extras(NamedTuple):
+    """Stands for a reply's cards, files, citations and choices, which can take long to go through."""
+
+    size: int  # in bytes
+    digest: bytes
+
+
+_NO_EXTRAS = Extras(0, b"")
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """One message from the agent. It holds nothing private, except for `token_exchange`."""
@@ -55,7 +67,7 @@ class Reply:
     token_exchange: TokenExchange | None = field(default=None, repr=False, compare=False)
     silent_sign_in: bool = False  # a sign-in card that offers token exchange and no link
     is_consent_event: bool = False  # the text is the bridge's own, as the event has none
-    extra_bytes: int = 0  # of its cards, files, citations and choices
+    extras: Extras = _NO_EXTRAS
 
     @property
     def is_plain(self) -> bool:
@@ -127,15 +139,17 @@ def read(activity: JsonObject) -> Reply | None:
         attachments=tuple(contents.attachments),
         token_exchange=contents.token_exchange,
         silent_sign_in=contents.token_exchange is not None and not contents.has_sign_in_link,
-        extra_bytes=_bytes_of(contents, citations),
+        extras=_extras_of(contents, citations),
     )
 
 
-def _bytes_of(contents: CardContents, citations: tuple[Citation, ...]) -> int:
+def _extras_of(contents: CardContents, citations: tuple[Citation, ...]) -> Extras:
     parts = [*contents.originals, *contents.attachments]
-    data = [part.data for part in parts if isinstance(part, DataPart)]
-    files = [part.content or part.url or "" for part in parts if isinstance(part, FilePart)]
-    return len(dumps([*data, *contents.choices, *citations])) + sum(map(len, files))
+    files = [part for part in parts if isinstance(part, FilePart)]
+    data = [[part.media_type, part.metadata, part.data] for part in parts if isinstance(part, DataPart)]
+    text = dumps([*data, *contents.choices, *citations])
+    size = len(text) + sum(len(file.content or file.url or "") for file in files)
+    return Extras(size, hashlib.sha256(text + dumps(files)).digest())
 
 
 def _is_shown(activity: JsonObject) -> bool:

@@ -102,7 +102,7 @@ class Transcript:
         self._count += 1
         self.received += len(reply.text)
         self.characters += len(reply.text)
-        self._size += len(reply.text) + reply.extra_bytes
+        self._size += len(reply.text) + reply.extras.size
         self._items += reply.items
         if (
             self._count > MAX_MESSAGES

@@ -13,6 +13,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
+from bridge.runtime.concurrency import HEAVY
 from bridge.tasks.records import Scope, encode
 from bridge.tasks.stores import StoreUnavailable
 
@@ -44,7 +45,7 @@ def script(redis: Any, name: str) -> Any:
     return redis.register_script(files(__package__).joinpath(name).read_text())
 
 
-def as_arguments(commands: list[Command]) -> list[bytes]:
+def as_arguments(commands: list[Command]) -> list[bytes | memoryview]:
     """The commands as commit.lua takes them, as the client is slow to send each word on its own."""
     words, records = [], []
     for command in commands:
@@ -52,7 +53,8 @@ def as_arguments(commands: list[Command]) -> list[bytes]:
             records += [word for word in command if isinstance(word, bytes)]
             command = tuple([isinstance(word, bytes) or word for word in command])
         words.append(command)
-    return [encode(words), *records]
+    # The client sends a memoryview as it is, and copies anything else several times.
+    return [encode(words), *[memoryview(each) if len(each) > HEAVY else each for each in records]]
 
 
 def channel(redis: Any, name: str) -> str:
