@@ -28,6 +28,9 @@ async def collect_when_needed() -> None:
     while True:
         is_calm = budget.in_flight < CALM_BYTES
         await asyncio.sleep(1 if is_calm else 0.05)
+        # Python counts new objects less those freed, so in a flood the young ones could grow to millions.
+        if not is_calm:
+            gc.collect(0)
         least = min(least, resident := _resident_bytes())
         is_calm = is_calm and budget.in_flight < CALM_BYTES
         allowed = PROGRAM_BYTES + budget.capacity * (1 if is_calm else BUSY_MARGIN)

@@ -36,6 +36,8 @@ def read_attachment(attachment: JsonObject, contents: CardContents) -> str:
         return _CARD_READERS[kind](content, contents) or "The agent sent a card with no text."
 
     parts: list[DataPart | FilePart] = [_file(url, name or None, media_type or None)] if url else []
+    if isinstance(fetched := attachment.get("contentUrl"), bytes):
+        parts.append(FilePart(None, fetched, name or None, media_type or None))
     if isinstance(content, str) and content:
         parts.append(FilePart(None, content.encode(errors="replace"), name or None, media_type or None))
     elif content is not None and content != "":

@@ -147,9 +147,12 @@ def _extras_of(contents: CardContents, citations: tuple[Citation, ...]) -> Extra
     parts = [*contents.originals, *contents.attachments]
     files = [part for part in parts if isinstance(part, FilePart)]
     data = [[part.media_type, part.metadata, part.data] for part in parts if isinstance(part, DataPart)]
-    text = dumps([*data, *contents.choices, *citations])
-    size = len(text) + sum(len(file.content or file.url or "") for file in files)
-    return Extras(size, hashlib.sha256(text + dumps(files)).digest())
+    names = [[file.media_type, file.name, file.url] for file in files]
+    pieces = [dumps([*data, *names, *contents.choices, *citations]), *(file.content or b"" for file in files)]
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return Extras(sum(map(len, pieces)), digest.digest())
 
 
 def _is_shown(activity: JsonObject) -> bool:

@@ -1,7 +1,6 @@
 """Fetches the files that Direct Line hosts, as its links last only about 30 minutes."""
 
 import asyncio
-import base64
 from contextlib import suppress
 from functools import partial
 
@@ -21,7 +20,7 @@ _RETRIES = Retries("directline", attempts=3, within=6)
 async def inline(
     line: DirectLine, conversation: Conversation, activity: JsonObject, limit: int
 ) -> tuple[JsonObject, int]:
-    """Returns the activity with those files as `data:` URLs, and their size. The rest keep their links."""
+    """Returns the activity with those files' bytes in place of their links, and their size."""
     if not isinstance(activity["attachments"], list):
         return activity, 0
     attachments, size = list(activity["attachments"]), 0
@@ -36,8 +35,7 @@ async def inline(
                     log.warning("file not fetched", reason=str(error), conversation_id=conversation.id)
                 else:
                     size += len(content)
-                    data_url = f"data:;base64,{base64.b64encode(content).decode()}"
-                    attachments[index] = {**attachment, "contentUrl": data_url}
+                    attachments[index] = {**attachment, "contentUrl": content}
     return {**activity, "attachments": attachments}, size
 
 
