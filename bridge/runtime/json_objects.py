@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.json import decode
 
-from bridge.model import Json, JsonObject
+from bridge.model import JsonObject
 from bridge.runtime import memory
 from bridge.runtime.concurrency import LIGHT, ONE_STEP, breathe, in_background
 from bridge.runtime.json_size import measure
@@ -21,7 +21,7 @@ async def read_object(data: bytes | bytearray) -> JsonObject | None:
     if not has_room and len(data) > memory.SMALL:
         return None
     if size.parsed > ONE_STEP:
-        return await in_background(lambda: _as_object(_leniently(data)))
+        return await in_background(lambda: _parse_leniently(data))
     if size.parsed > LIGHT:
         await breathe(size.parsed)
     return parse_object(data)
@@ -30,16 +30,15 @@ async def read_object(data: bytes | bytearray) -> JsonObject | None:
 def parse_object(data: bytes | bytearray) -> JsonObject | None:
     """None for anything but a JSON object, such as an empty keep-alive or a proxy's error page."""
     try:
-        return _as_object(decode(data))
+        value = decode(data)
     except (ValueError, RecursionError):
-        return _as_object(_leniently(data))
-
-
-def _leniently(data: bytes | bytearray) -> Json:
-    with suppress(UnicodeDecodeError):
-        return parse(data.decode("utf-8-sig"))
-    return None
-
-
-def _as_object(value: Json) -> JsonObject | None:
+        return _parse_leniently(data)
     return value if isinstance(value, dict) else None
+
+
+def _parse_leniently(data: bytes | bytearray) -> JsonObject | None:
+    """It also lets other threads run meanwhile."""
+    with suppress(UnicodeDecodeError):
+        if isinstance(value := parse(data.decode("utf-8-sig")), dict):
+            return value
+    return None

@@ -62,12 +62,7 @@ class Size(Record, frozen=True):
     parsed: int  # bytes of memory that the text takes together with its value
     values: int = 0  # a list or an object that is empty counts twice
     keys: int = 0  # of all objects together
-    containers: int = 0  # lists and objects
-
-    @property
-    def fits_a_response(self) -> bool:
-        """A list or an object takes twice as long to free as another value."""
-        return max(self.values, 2 * self.containers) <= MAX_RESPONSE_VALUES
+    fits_a_response: bool = True
 
 
 async def measure(data: bytes | bytearray) -> Size:
@@ -80,8 +75,10 @@ async def measure(data: bytes | bytearray) -> Size:
         containers += marks.count(b"[") + marks.count(b"{")
         await breathe(min(len(data), _BLOCK))
     values = commas + containers
+    # A list or an object takes twice as long to free as another value.
+    fits = max(values, 2 * containers) <= MAX_RESPONSE_VALUES
     # One character outside Latin-1 makes Python use up to four bytes for each in that string.
-    return Size(len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values, values, keys, containers)
+    return Size(len(data) * (2 if data.isascii() else 5) + BYTES_PER_VALUE * values, values, keys, fits)
 
 
 def punctuation(text: str | bytes | bytearray) -> Iterator[bytes]:

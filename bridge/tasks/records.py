@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -142,10 +142,9 @@ def storable(record: R) -> tuple[R, int]:
         return msgspec.convert(json.loads(data), type(record)), len(data)
 
 
-def is_bulky(parts: Iterable[Part]) -> bool:
-    """Whether they are worth being `packed`, or take long to write."""
-    contents = [part.data if isinstance(part, DataPart) else _content(part) for part in parts]
-    return is_larger(contents, PACK_FROM_VALUES, PACK_FROM_CHARACTERS)
+def is_worth_packing(parts: Sequence[Part]) -> bool:
+    data = [part.data for part in parts if isinstance(part, DataPart)]
+    return bool(data) and is_larger(data, PACK_FROM_VALUES, PACK_FROM_CHARACTERS)
 
 
 def packed(part: Part) -> Part:

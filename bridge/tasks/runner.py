@@ -24,7 +24,15 @@ from bridge.runtime.memory import QUEUED_SHARE, SMALL, Account, NoRoom, current_
 from bridge.tasks import failures, telemetry
 from bridge.tasks.agent import Agent, Checkpoint, LateReply, Outcome, Progress, Session, Turn, Update, Updates
 from bridge.tasks.leased import AgentState, LeasedContext
-from bridge.tasks.records import Context, ContextKey, QueuedTurn, Transaction, is_bulky, packed, storable
+from bridge.tasks.records import (
+    Context,
+    ContextKey,
+    QueuedTurn,
+    Transaction,
+    is_worth_packing,
+    packed,
+    storable,
+)
 from bridge.tasks.stores import Store, StoreUnavailable
 
 U = TypeVar("U", bound=Update)
@@ -295,7 +303,7 @@ class Runner:
 
 async def _prepared(update: U) -> tuple[U, int]:
     """The update as it is to be stored, and its size."""
-    if isinstance(update, (Outcome, LateReply)) and is_bulky(parts := update.parts):
+    if isinstance(update, (Outcome, LateReply)) and is_worth_packing(parts := update.parts):
         update = replace(update, parts=await in_background(lambda: tuple(map(packed, parts))))
     update, size = storable(update)
     await breathe(size)

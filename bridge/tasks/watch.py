@@ -85,10 +85,9 @@ class TaskWatch:
         self.close()
 
     async def _task_after_a_pause(self) -> Task:
-        """The task has just been written to the store, and each of its watchers is about to write it too."""
-        size = bulk(self.task) + (2 * LIGHT if len(self._watches[self._task_id]) > 1 else 0)
-        if size > LIGHT:
-            await breathe(size)
+        """All of a task's watchers wake at once, and each is about to write it."""
+        if len(self._watches[self._task_id]) > 1:
+            await breathe(2 * LIGHT + bulk(self.task))
         return self.task
 
     def _advance(self) -> bool:

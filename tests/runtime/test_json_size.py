@@ -33,7 +33,7 @@ async def test_values_on_both_sides_of_a_long_file_are_counted():
 
     size = await measure(json.dumps(value).encode())
 
-    assert (size.values, size.keys, size.containers) == (8, 4, 3)
+    assert (size.values, size.keys) == (8, 4)
 
 
 @pytest.mark.parametrize("innermost", [1, [], {}])
@@ -44,3 +44,10 @@ def test_the_deepest_level_is_allowed_and_the_next_is_not(innermost):
 
     assert excess_in(value) is None
     assert "nested" in excess_in({"a": value})
+
+
+async def test_nested_lists_count_twice_towards_the_limit_of_a_response(monkeypatch):
+    monkeypatch.setattr(json_size, "MAX_RESPONSE_VALUES", 5000)
+
+    assert (await measure(json.dumps([0] * 4000).encode())).fits_a_response
+    assert not (await measure(json.dumps([[[[0]]]] * 1000).encode())).fits_a_response

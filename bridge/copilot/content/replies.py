@@ -44,10 +44,11 @@ class Extras(NamedTuple):
     """Stands for a reply's cards, files, citations and choices, which can take long to go through."""
 
     size: int  # in bytes
+    items: int  # counting each button, input and option too
     digest: bytes
 
 
-_NO_EXTRAS = Extras(0, b"")
+_NO_EXTRAS = Extras(0, 0, b"")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +74,6 @@ class Reply:
     def is_plain(self) -> bool:
         """Whether it is text and nothing else."""
         return not (self.citations or self.choices or self.form or self.cards or self.attachments)
-
-    @property
-    def items(self) -> int:
-        """How many cards, files, citations, buttons, inputs and options it holds."""
-        count = len(self.cards) + len(self.attachments) + len(self.citations) + len(self.choices)
-        if form := self.form:
-            count += len(form["actions"]) + sum([1 + len(each.get("titles", ())) for each in form["inputs"]])
-        return count
 
 
 class _AlreadyRead(JsonObject):
@@ -139,11 +132,11 @@ def read(activity: JsonObject) -> Reply | None:
         attachments=tuple(contents.attachments),
         token_exchange=contents.token_exchange,
         silent_sign_in=contents.token_exchange is not None and not contents.has_sign_in_link,
-        extras=_extras_of(contents, citations),
+        extras=_extras_of(contents, citations, form),
     )
 
 
-def _extras_of(contents: CardContents, citations: tuple[Citation, ...]) -> Extras:
+def _extras_of(contents: CardContents, citations: tuple[Citation, ...], form: Form | None) -> Extras:
     parts = [*contents.originals, *contents.attachments]
     files = [part for part in parts if isinstance(part, FilePart)]
     data = [[part.media_type, part.metadata, part.data] for part in parts if isinstance(part, DataPart)]
@@ -152,7 +145,10 @@ def _extras_of(contents: CardContents, citations: tuple[Citation, ...]) -> Extra
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
-    return Extras(sum(map(len, pieces)), digest.digest())
+    items = len(parts) + len(citations) + len(contents.choices)
+    if form:
+        items += len(form["actions"]) + sum(1 + len(each.get("titles", ())) for each in form["inputs"])
+    return Extras(sum(map(len, pieces)), items, digest.digest())
 
 
 def _is_shown(activity: JsonObject) -> bool:

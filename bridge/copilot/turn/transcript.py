@@ -103,7 +103,7 @@ class Transcript:
         self.received += len(reply.text)
         self.characters += len(reply.text)
         self._size += len(reply.text) + reply.extras.size
-        self._items += reply.items
+        self._items += reply.extras.items
         if (
             self._count > MAX_MESSAGES
             or self.characters > MAX_CHARACTERS
