@@ -46,10 +46,12 @@ def loads(text: str, number: Callable[[str], float] = _finite) -> Json:
     options: Json = {"strict": False, "parse_float": number, "parse_constant": number}
     if len(text) <= 2 * _VALUES_AT_ONCE:
         return json.loads(text, **options)
-    # Threads can switch in these hooks. Where many values go by without an object among them, the much
-    # slower scanner that is written in Python is needed.
+    # Threads can switch in these hooks. Where many values go by without an object among them, or the text is
+    # mostly long strings, that takes the much slower scanner that is written in Python.
     decoder: Json = json.JSONDecoder(object_hook=lambda each: each, parse_int=_integer, **options)
-    if sum([len(marks) for marks in punctuation(text) if b"{" not in marks]) > 2 * _VALUES_AT_ONCE:
+    blocks = list(punctuation(text))
+    without_objects = sum([len(marks) for marks in blocks if b"{" not in marks])
+    if without_objects > 2 * _VALUES_AT_ONCE or len(text) > 100 * sum(map(len, blocks)):
         decoder.object_pairs_hook = lambda pairs: {name: value for name, value in pairs}  # noqa: C416
         decoder.scan_once = py_make_scanner(decoder)
     return decoder.decode(text)

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Protocol
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from bridge.model import (
     Caller,
@@ -235,9 +235,7 @@ async def _make_room_for_json_in(message: Message) -> None:
 async def _redacted(end: Result | Question | CallFailed, given: UserTokens) -> Result | Question | CallFailed:
     if isinstance(end, CallFailed):
         return CallFailed(given.redact(end.failure))
-    parts = end.parts if isinstance(end, Result) else ()
-    contents = (part.data if isinstance(part, DataPart) else asdict(part) for part in parts)
-    return await effort.bounded(lambda: given.redact(end), bulky=effort.is_bulky(*contents))
+    return await given.redact_large(end)
 
 
 class _Reports:

@@ -9,7 +9,9 @@ from msgspec import Struct
 from msgspec.json import encode
 from msgspec.structs import asdict, replace
 
-from bridge.runtime.json_size import MAX_DEPTH
+from bridge.model import DataPart
+from bridge.runtime.concurrency import HEAVY, in_background
+from bridge.runtime.json_size import MAX_DEPTH, is_larger
 from bridge.runtime.json_text import dumps
 from bridge.tasks.agent import Progress
 
@@ -19,6 +21,7 @@ MARK = "REDACTED"
 SHORTEST = 8  # characters; anything shorter would also be found in ordinary words
 REMEMBERED = 8  # tokens
 
+_MANY_VALUES = 2000
 _JWT_OPENING = "eyJ"
 _JWT = re.compile(rf"{_JWT_OPENING}[\w-]*+(?:\.[\w-]++){{0,2}}", re.ASCII)
 
@@ -46,6 +49,16 @@ class UserTokens:
     def redact(self, value: T) -> T:
         """Returns the JSON or the record with `MARK` in place of each token."""
         return cast(T, self._in_record(value)) if self._tokens or self.digests else value
+
+    async def redact_large(self, value: T) -> T:
+        """The same for an activity, or a record with `parts`, which may be too large for the event loop."""
+        if not (self._tokens or self.digests):
+            return value
+        parts = getattr(value, "parts", ())
+        contents = [part.data if isinstance(part, DataPart) else asdict(part) for part in parts]
+        if is_larger([value, *contents], _MANY_VALUES, HEAVY):
+            return await in_background(lambda: self.redact(value))
+        return self.redact(value)
 
     def redact_progress(self, progress: Progress) -> Progress:
         """Also holds back the end of a draft that may be a token which is still being written."""

@@ -8,6 +8,10 @@ _ITEMS = {
     "lists": lambda _: "[]",
     "objects": lambda _: "{}",
     "numbers": lambda n: str(n % 1000),
+    "decimals": lambda _: "3.0",
+    "nested": lambda _: "[" * 25 + "]" * 25,
+    "escapes": lambda _: json.dumps('"\n' * 25_000),
+    "commas": lambda _: json.dumps(",[{" * 30_000),
     "keys": lambda n: f'"k{n}":"{n % 10}"',
     "text": lambda _: f'"{"word " * 20_000}"',
     "emoji": lambda _: f'"{"word " * 20_000}😀"',
@@ -39,4 +43,10 @@ CARDS = {
     "inputs": lambda: _card(*({"type": "Input.Text", "id": f"f{n}", "label": f"L{n}"} for n in range(4500))),
     "blocks": lambda: _card(*({"type": "TextBlock", "text": f"Row {n}"} for n in range(6000))),
     "columns": lambda: _card(_columns(11)),
+}
+
+# Each has about 4 MB, which only Direct to Engine could bring.
+HUGE_CARDS = {
+    "huge inputs": lambda: _card(*({"type": "Input.Text", "id": f"f{n}"} for n in range(100_000))),
+    "huge blocks": lambda: _card(*({"type": "TextBlock", "text": f"Row {n}"} for n in range(90_000))),
 }

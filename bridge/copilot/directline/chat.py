@@ -142,7 +142,7 @@ class Chat:
         while patience := self.posts.patience_for(arrival, inbox, self.channel):
             if inbox.is_full or not await self.feed.wait(min(arrival.at + patience, deadline)):
                 break
-        activity = heard = self.tokens.redact(arrival.activity)
+        activity = heard = await self.tokens.redact_large(arrival.activity)
         if activity.get("attachments"):
             activity, size = await hosted_files.inline(
                 self.channel.line, self.conversation, activity, self._file_bytes_left

@@ -48,12 +48,12 @@ class DirectLineSession(Session[ChatState]):
                 async with aclosing(sending.send_message(chat, turn, post, deadline, sign_on)) as updates:
                     async for update in updates:
                         if isinstance(update, Outcome):
-                            yield self._reported(update)
+                            yield await self._reported(update)
                             return
                         yield update
             except DirectLineError as error:
                 if post.delivery is Delivery.NOT_SENT:  # otherwise its echo has come meanwhile
-                    outcome = self._not_sent(error)
+                    outcome = await self._not_sent(error)
                     if isinstance(error, ConversationGone) and may_start_afresh:
                         continue
                     yield outcome
@@ -67,7 +67,7 @@ class DirectLineSession(Session[ChatState]):
         )
         while not isinstance(update := await reader.next_update(), Outcome):
             yield update
-        yield self._reported(update)
+        yield await self._reported(update)
 
     async def resume(self, turn: Turn) -> Updates:
         if not (chat := self._chat):
@@ -85,7 +85,7 @@ class DirectLineSession(Session[ChatState]):
         reader = TurnReader(chat, post, deadline)
         while not isinstance(update := await reader.next_update(), Outcome):
             yield update
-        yield self._reported(update)
+        yield await self._reported(update)
 
     async def linger(self) -> Updates:
         if not (chat := self._chat):
@@ -157,15 +157,15 @@ class DirectLineSession(Session[ChatState]):
         if len(self._former) > FORMER_CHATS:
             await self._former.pop(0).close()
 
-    def _not_sent(self, error: DirectLineError) -> Outcome:
+    async def _not_sent(self, error: DirectLineError) -> Outcome:
         is_gone = isinstance(error, ConversationGone)
         # A conversation that has had no message has no task to show its greeting in, so it is not kept.
         if self._chat and (is_gone or not self._chat.posts.last_message):
             self._chat.end(Phase.ENDED)
-        return self._reported(Outcome.failed(failures.not_sent(error), "not-sent", unsent=not is_gone))
+        return await self._reported(Outcome.failed(failures.not_sent(error), "not-sent", unsent=not is_gone))
 
-    def _reported(self, outcome: Outcome) -> Outcome:
+    async def _reported(self, outcome: Outcome) -> Outcome:
         if not (chat := self._chat):
             return outcome
-        outcome = chat.tokens.redact(outcome)  # streamed fragments may have made up a token
+        outcome = await chat.tokens.redact_large(outcome)  # streamed fragments may have made up a token
         return with_conversation(outcome, chat.conversation.id, is_new=chat.is_new)

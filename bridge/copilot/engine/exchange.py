@@ -153,7 +153,7 @@ class Exchange:
             self.conversation = self._live.ended()
         elif (offer := next_offer(self._live.offer, reader.judge.offer)) is not self._live.offer:
             self.conversation = replace(self._live, offer=offer)
-        yield self._tokens.redact(outcome)  # streamed fragments may have made up a token
+        yield await self._tokens.redact_large(outcome)  # streamed fragments may have made up a token
 
 
 def _inline(file: FilePart) -> JsonObject:

@@ -96,7 +96,7 @@ class ReplyReader:
             reply.close()
 
     async def hear(self, activities: Sequence[JsonObject]) -> None:
-        activities = [await read_ahead(self._tokens.redact(activity)) for activity in activities]
+        activities = [await read_ahead(await self._tokens.redact_large(activity)) for activity in activities]
         now, tap = self._now(), self._runtime.tap
         for activity in activities:
             if self._is_echo(activity):

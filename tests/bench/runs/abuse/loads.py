@@ -8,11 +8,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.bench.caller import new_context
-from tests.bench.runs.abuse.stage import KEYS, RAW, orders, over_http, request, send
-from tests.bench.shapes import CARDS, json_text
+from tests.bench.runs.abuse.stage import RAW, orders, over_http, request, send
+from tests.bench.shapes import CARDS, HUGE_CARDS, json_text
 
 MIB = 2**20
 AT_ONCE = {"returnImmediately": True}
+# 6 MiB of the first four would be refused for their count of values.
+RESULT_SHAPES = {"nested": 2_400_000, "lists": 3_500_000, "objects": 3_500_000, "numbers": 3_500_000}
+RESULT_SHAPES |= dict.fromkeys(("records", "decimals", "keys", "escapes", "emoji", "chinese"), 6 * MIB)
 MASKING = {"policies": {"deny": ["(?i)salary of"], "pii": {"inbound": "mask", "outbound": "mask"}}}
 
 
@@ -68,16 +71,17 @@ async def several_callers(stage):
     await times(200, lambda n: fetch(stage, "emoji", 6 * MIB, "abcd"[n % 4], f"service{n // 50}", gzip=True))
 
 
-@load()
+@load(redis=True)
 async def shapes(stage):
-    """Results of up to 6 MiB in each costly shape, one at a time, also streamed"""
-    dense = ("lists", "objects", "numbers")  # 6 MiB of these would be refused for their count of values
-    for shape in ("records", *dense, "keys", "emoji", "chinese"):
-        size = 3_500_000 if shape in dense else 6 * MIB
+    """Results of up to 6 MiB in each costly shape, one at a time: read, streamed, as text and over MCP"""
+    for shape, size in RESULT_SHAPES.items():
+        data = [{"data": {"shape": shape, "size": size}}]
         await fetch(stage, shape, size)
         await stage.call("service", "GetTask", {"id": stage.task_ids[-1]})
-        data = {"shape": shape, "size": size}
-        await stage.post("service", send([{"data": data}], method="SendStreamingMessage"))
+        await stage.post("service", send(data, method="SendStreamingMessage"))
+        await stage.post("service", send(data, configuration={"acceptedOutputModes": ["text/plain"]}))
+        await stage.post("tools", send(data))
+        await stage.administer("DELETE", "callers/key:a")  # so that the store has room for the next
 
 
 @load()
@@ -115,6 +119,24 @@ async def metadata(stage):
     fields = {"metadata": {"rows": RAW}, "raw": json_text("lists", 700_000)}
     await times(100, lambda _: stage.post("agent", send(orders(delay=4), **fields)))
     await times(5, lambda _: stage.call("agent", "ListTasks", {}))
+
+
+@load()
+async def request_shapes(stage):
+    """Messages of up to 8 MB in each costly shape, one at a time: as metadata, input and JSON in text"""
+    sizes = {
+        "lists": 370_000,
+        "nested": 450_000,
+        "decimals": 950_000,
+        "keys": 3_000_000,
+        "records": 2_000_000,
+    }
+    for shape, size in (sizes | dict.fromkeys(("escapes", "commas", "emoji", "chinese"), 8_000_000)).items():
+        raw = json_text(shape, size)
+        await stage.post("agent", send(orders(), metadata={"value": RAW}, raw=raw))
+        for agent in ("service", "tools"):
+            await stage.post(agent, send([{"data": {"other": RAW}}], raw=raw))
+        await stage.post("tools", send(f'{{"other": {json_text(shape, 2_400_000).decode()}}}'))
 
 
 @load()
@@ -245,6 +267,20 @@ async def cards(stage):
 
 
 @load()
+async def activity_shapes(stage):
+    """Activities of up to 4 MB in each costly shape, one at a time, on both channels"""
+    texts = ('{"a":', "It shipped. {", '{"name":"get_order","arguments":{}} It shipped. ')
+    activities = [
+        *({"text": "", "card": card} for card in HUGE_CARDS),
+        *({"shape": shape, "size": min(size, 3_900_000)} for shape, size in RESULT_SHAPES.items()),
+        *({"text": text, "times": 1_000_000 // len(text)} for text in texts),
+    ]
+    for activity in activities:
+        for agent in ("agent", "engine"):
+            await stage.post(agent, send(orders(**activity)))
+
+
+@load()
 async def large_frames(stage):
     """200 turns at once, each with an activity of 4 MB, on both channels"""
     large = orders(delay=1, shape="emoji", size=4_000_000)
@@ -268,7 +304,6 @@ async def operators(stage):
     stage.server.config.write_text(stage.server.config.read_text().replace("Obeys.", "Still obeys."))
     stage.server.process.send_signal(signal.SIGHUP)
     await asyncio.sleep(3)
-    for verb, path in (("GET", f"tasks/{stage.task_ids[0]}"), ("GET", "usage"), ("DELETE", "callers/key:a")):
-        url = f"{stage.server.url}/admin/{path}"
-        async with stage.server.http.request(verb, url, headers={"X-API-Key": KEYS["d"]}) as response:
-            stage.endings[f"admin {response.status}"] += 1
+    await stage.administer("GET", f"tasks/{stage.task_ids[0]}")
+    await stage.administer("GET", "usage")
+    await stage.administer("DELETE", "callers/key:a")

@@ -31,7 +31,7 @@ _SCHEMA = {
         "name": _NAME,
         "tree": {"$ref": "#/$defs/tree"},
         "rows": {"type": "array", "items": {"type": "object"}},
-        **dict.fromkeys(("shape", "size", "gzip", "delay"), True),
+        **dict.fromkeys(("shape", "size", "gzip", "delay", "other"), True),
     },
     "$defs": {"tree": {"oneOf": [_BRANCH | {"required": [name]} for name in ("a", "b")]}},
 }
@@ -49,7 +49,7 @@ class Stage:
 
     @classmethod
     async def build(cls, rig, tables, copies):
-        """Its agents are `agent`, `engine`, `service`, and that many `copies` of the last."""
+        """Its agents are `agent`, `engine`, `tools`, `service`, and that many `copies` of the last."""
         service_url = f"http://127.0.0.1:{(service_port := free_port())}"
         unruly, addresses = await rig.peer("unruly", service_port, SECRET), Emulator()
         addresses.entra.origin = unruly.url
@@ -58,6 +58,7 @@ class Stage:
         agents = {
             "agent": {"directline": {"secret": SECRET, "url": f"{unruly.url}/v3/directline"}},
             "engine": {"engine": {"url": addresses.engine.connection_string(), "identity": "app"}},
+            "tools": {"mcp": {"url": f"{service_url}/mcp"}},
             "service": service,
             **{f"service{number}": service for number in range(copies)},
         }
@@ -84,6 +85,11 @@ class Stage:
 
     async def call(self, agent, method, params, caller="a"):
         await self.post(agent, request(method, params), caller)
+
+    async def administer(self, verb, path):
+        url = f"{self.server.url}/admin/{path}"
+        async with self.server.http.request(verb, url, headers=_headers("d")) as response:
+            self.endings[f"admin {response.status}"] += 1
 
     async def hold(self, data):
         """Sends the bytes, and reads next to nothing."""
