@@ -74,8 +74,14 @@ async def test_a_body_with_too_many_values_is_refused_unparsed(bridge):
 
 @pytest.mark.parametrize(
     ("last", "expected"),
-    [("1", "COMPLETED"), ("NaN", "not valid JSON"), (r'"\ud83d"', "not valid JSON"), ("[" * 3000, "nested")],
-    ids=["fine", "NaN", "half an emoji", "deep"],
+    [
+        ("1", "COMPLETED"),
+        ('"a\nb"', "not valid JSON"),
+        ("NaN", "not valid JSON"),
+        (r'"\ud83d"', "not valid JSON"),
+        ("[" * 3000, "nested"),
+    ],
+    ids=["fine", "newline", "NaN", "half an emoji", "deep"],
 )
 @pytest.mark.parametrize("keys", [3, 300])
 async def test_a_body_with_many_keys_is_read_like_one_with_few(bridge, monkeypatch, keys, last, expected):
@@ -315,4 +321,6 @@ async def test_an_activity_with_too_many_values_ends_its_turn(start, monkeypatch
 
     monkeypatch.setattr("bridge.runtime.json_size.MAX_RESPONSE_VALUES", 10_000)
 
-    assert report(await (await start(agent)).send("hello"))["error"]["code"] == "NoRoom"
+    error = report(await (await start(agent)).send("hello"))["error"]
+
+    assert error["code"] == "ReplyTooLarge" and "10000 JSON values" in error["message"]

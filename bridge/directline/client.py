@@ -21,6 +21,7 @@ from bridge.directline.settings import DirectLineSettings, url_of_region
 from bridge.model import FilePart, JsonObject
 from bridge.runtime.http import BodyTooLarge, Outbound, describe, never_sent, read_body
 from bridge.runtime.json_objects import read_object
+from bridge.runtime.json_size import TooManyValues
 from bridge.runtime.memory import NoRoom
 from bridge.runtime.retries import Retries, is_transient, retry_after
 
@@ -165,7 +166,10 @@ class DirectLine:
         peer: str = "Direct Line",
     ) -> Answer:
         response, content = await self._exchange(method, url, credential, body, peer=peer)
-        answer = await read_object(content) or {}
+        try:
+            answer = await read_object(content) or {}
+        except TooManyValues as problem:
+            raise errors.too_large(problem) from None
         if response.status >= 300:
             raise self._error_for(response, answer, about, peer)
         return answer, len(content)

@@ -60,6 +60,10 @@ def refusal(status: int, body: JsonObject) -> DirectLineError:
     return DirectLineError(code, f"Direct Line answered {status} {code}: {advice}.", status)
 
 
+def too_large(problem: Exception) -> DirectLineError:
+    return DirectLineError("ReplyTooLarge", f"The agent's reply is too large: {problem}.")
+
+
 def says_conversation_is_gone(status: int, body: JsonObject, *, reading: bool) -> bool:
     """For a refused call about one conversation."""
     code = _code_in(body)

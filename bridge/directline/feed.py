@@ -147,6 +147,8 @@ class Feed:
                 return False
             if now < (give_up_at := check_at + self._pace.confirm) < wake_at:
                 wake_at = give_up_at
+            elif self._socket.is_parsing:  # a frame without news rings no bell
+                wake_at = min(wake_at, now + self._pace.poll)
         elif not confirm and now >= until:
             return False
         if not self._reading and not self._inbox.is_full:
@@ -169,7 +171,10 @@ class Feed:
     def _is_silence_confirmed(self, until: float, now: float) -> bool:
         if self.checked_at is not None and self.checked_at >= until:
             return True
-        return self._socket.state is SocketState.OPEN and now >= until + self._pace.confirm
+        socket = self._socket
+        return (
+            socket.state is SocketState.OPEN and not socket.is_parsing and now >= until + self._pace.confirm
+        )
 
     def _next_read(self, check_at: float | None, now: float) -> float:
         if self._socket.state is SocketState.OPEN or self._line.settings.transport == "websocket":

@@ -10,11 +10,12 @@ import aiohttp
 
 from bridge.directline.client import DirectLine
 from bridge.directline.conversation import Conversation
-from bridge.directline.errors import DirectLineError, Unreachable
+from bridge.directline.errors import DirectLineError, Unreachable, too_large
 from bridge.directline.inbox import Inbox
 from bridge.runtime import metrics
 from bridge.runtime.bell import Bell
 from bridge.runtime.json_objects import read_object
+from bridge.runtime.json_size import TooManyValues
 from bridge.runtime.retries import Backoff, Retries
 
 RECONNECTS = Retries("socket", attempts=40, within=900, first_pause=0.05, longest_pause=30)
@@ -43,6 +44,7 @@ class Socket:
         self.state = SocketState.CLOSED
         self.heard_at: float | None = None  # when a frame last brought something new
         self.error: DirectLineError | None = None  # why the latest attempt ended
+        self.is_parsing = False  # a frame has come, which is not in the inbox yet
         self._line = line
         self._conversation = conversation
         self._inbox = inbox
@@ -119,7 +121,14 @@ class Socket:
         raise Unreachable("NoSocket", "Direct Line closed its socket.")
 
     async def _take_in(self, frame: bytes, catch_up: CatchUp) -> None:
-        if not (batch := await read_object(frame)):
+        self.is_parsing = True
+        try:
+            batch = await read_object(frame)
+        except TooManyValues as problem:
+            raise too_large(problem) from None
+        finally:
+            self.is_parsing = False
+        if not batch:
             return
         if self._inbox.would_skip(batch):
             await self._become_open(catch_up)

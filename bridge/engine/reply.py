@@ -13,6 +13,7 @@ from bridge.model import JsonObject
 from bridge.runtime import memory
 from bridge.runtime.concurrency import breathe
 from bridge.runtime.http import describe
+from bridge.runtime.json_size import TooManyValues
 
 MAX_BYTES = 32 * 2**20
 CLOSE_WITHIN = 1.0  # seconds after `end` in which the body may close, so that its connection is used again
@@ -74,7 +75,12 @@ class Reply:
                 ) from None
             if chunk is not None:
                 await breathe(len(chunk))
-                self._unread += await self._parse(chunk)
+                try:
+                    self._unread += await self._parse(chunk)
+                except TooManyValues as problem:
+                    raise MaybeDelivered(
+                        "ReplyTooLarge", f"The agent's reply is too large: {problem}."
+                    ) from None
         return [self._unread.popleft() for _ in range(min(BATCH, len(self._unread)))]
 
     async def read_all(self) -> list[JsonObject]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bridge.model import DataPart, Json, JsonObject, Message, Part, TextPart
 from bridge.runtime.concurrency import HEAVY, breathe
-from bridge.runtime.json_size import excess_in
+from bridge.runtime.json_size import is_too_deep
 
 LONG_TEXT = 8000  # characters; RE2 searches a longer text in a thread, where it releases the GIL
 _LONGEST_STRETCH = 0.002  # seconds of work before other requests get their turn
@@ -119,7 +119,7 @@ def _parsed(text: str) -> Json:
         document = json.loads(text, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError):
         return None
-    return None if excess_in(document) else document
+    return None if is_too_deep(document) else document
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Json]]) -> JsonObject:

@@ -47,8 +47,6 @@ class _Lane:
         self._admitting = None
 
 
-_background = ThreadPoolExecutor(2, "background")  # few, as each busy thread slows the loop down
-_in_background: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by caller
 _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[int, _Lane]] = WeakKeyDictionary()
 
 
@@ -62,10 +60,30 @@ async def breathe(size: int) -> None:
         await lanes[min(size, 4 * HEAVY).bit_length() // 3].enter(size)
 
 
-async def in_background(work: Callable[[], T]) -> T:
-    """For long work in Python. A caller gets one thread at a time, so it never keeps another waiting."""
-    async with _in_background.setdefault(current_caller(), asyncio.Lock()):
-        return await asyncio.get_running_loop().run_in_executor(_background, work)
+class Threads:
+    """Runs long work in Python. One caller gets only some of the threads, however much it has to do."""
+
+    def __init__(self, count: int, for_one_caller: int) -> None:
+        self._pool = ThreadPoolExecutor(count, "background")
+        self._for_one_caller = for_one_caller
+        self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def run(self, work: Callable[[], T]) -> T:
+        slots = self._slots.setdefault(current_caller(), asyncio.Semaphore(self._for_one_caller))
+        loop = asyncio.get_running_loop()
+
+        def free_slot(_: object) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(slots.release)
+
+        await slots.acquire()
+        job = self._pool.submit(work)
+        job.add_done_callback(free_slot)  # a thread runs on after its turn is canceled
+        return await asyncio.wrap_future(job)
+
+
+# For work that ends within a few seconds, such as parsing. Each busy thread slows the loop down.
+in_background = Threads(2, for_one_caller=1).run
 
 
 class TaskSet(set[asyncio.Task[None]]):

@@ -28,7 +28,8 @@ async def collect_when_needed() -> None:
     while True:
         is_calm = budget.in_flight < CALM_BYTES
         await asyncio.sleep(1 if is_calm else 0.05)
-        # Python counts new objects less those freed, so in a flood the young ones could grow to millions.
+        # Python starts no collection while as many objects are freed as made. In a flood the young ones
+        # would grow to millions, and then take long to walk.
         if not is_calm:
             gc.collect(0)
         least = min(least, resident := _resident_bytes())

@@ -7,18 +7,19 @@ from msgspec.json import decode
 from bridge.model import JsonObject
 from bridge.runtime import memory
 from bridge.runtime.concurrency import LIGHT, ONE_STEP, breathe, in_background
-from bridge.runtime.json_size import measure
+from bridge.runtime.json_size import TooManyValues, measure
 from bridge.runtime.json_values import parse
 
 
 async def read_object(data: bytes | bytearray) -> JsonObject | None:
     """Like `parse_object`, for a text that may be long. It is counted against the running turn.
 
-    It is also None if that turn has no room for it, which ends the turn. Too many values never find room.
+    It is also None if that turn has no room for it, which ends the turn. Raises `TooManyValues`.
     """
     size = await measure(data)
-    has_room = memory.charge(size.parsed if size.fits_a_response else memory.budget.capacity)
-    if not has_room and len(data) > memory.SMALL:
+    if not size.fits_a_response:
+        raise TooManyValues
+    if not memory.charge(size.parsed) and len(data) > memory.SMALL:
         return None
     if size.parsed > ONE_STEP:
         return await in_background(lambda: _parse_leniently(data))

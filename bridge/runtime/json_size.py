@@ -22,6 +22,11 @@ _MARKS = b'",:[{'
 _NOT_MARKS = bytes(set(range(256)) - set(_MARKS))
 
 
+class TooManyValues(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it holds more than {MAX_RESPONSE_VALUES} JSON values")
+
+
 def excess_in(value: Json, most_values: float = math.inf) -> str | None:
     """Why the value cannot be stored and passed on cheaply, as the end of a sentence. None if it can."""
     values, digits = 0, 0.0
@@ -43,6 +48,16 @@ def excess_in(value: Json, most_values: float = math.inf) -> str | None:
         if not any(level):
             return None
     return f"is nested more than {MAX_DEPTH} levels deep"
+
+
+def is_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        outer, level = level, []
+        for item in outer:
+            if (kind := type(item)) is dict or kind is list:
+                level += item.values() if kind is dict else item
+    return bool(level)
 
 
 def is_larger(values: Iterable[Json], most_values: int, most_characters: int) -> bool:

@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
+from typing import Literal
 
 from msgspec import to_builtins
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from bridge.model import Json
 from bridge.runtime.json_size import MAX_DEPTH, excess_in, is_larger, punctuation
@@ -46,18 +47,23 @@ def loads(text: str, number: Callable[[str], float] = _finite) -> Json:
     options: Json = {"strict": False, "parse_float": number, "parse_constant": number}
     if len(text) <= 2 * _VALUES_AT_ONCE:
         return json.loads(text, **options)
-    # Threads can switch in these hooks. Where many values go by without an object among them, or the text is
-    # mostly long strings, that takes the much slower scanner that is written in Python.
+    # Threads can switch in these hooks, which run after each object and each number.
     decoder: Json = json.JSONDecoder(object_hook=lambda each: each, parse_int=_integer, **options)
-    blocks = list(punctuation(text))
-    without_objects = sum([len(marks) for marks in blocks if b"{" not in marks])
-    if without_objects > 2 * _VALUES_AT_ONCE or len(text) > 100 * sum(map(len, blocks)):
+    if _has_long_stretches(text):  # then only the much slower scanner that is written in Python will do
         decoder.object_pairs_hook = lambda pairs: {name: value for name, value in pairs}  # noqa: C416
         decoder.scan_once = py_make_scanner(decoder)
     return decoder.decode(text)
 
 
+def _has_long_stretches(text: str) -> bool:
+    """Whether many values go by without an object among them, or the text is mostly long strings."""
+    blocks = list(punctuation(text))
+    between_objects = sum([len(marks) for marks in blocks if b"{" not in marks])
+    return between_objects > 2 * _VALUES_AT_ONCE or len(text) > 100 * sum(map(len, blocks))
+
+
 def _integer(digits: str) -> int:
+    """`int` itself is written in C."""
     return int(digits)
 
 
@@ -74,12 +80,13 @@ def parse_json(text: str) -> Json:
     return data
 
 
-def encode_leniently(value: object) -> bytes:
+def encode_leniently(value: object, order: Literal["sorted"] | None = None) -> bytes:
     """In one call. Replaces each character that UTF-8 cannot hold."""
     try:
-        return encode(value)
+        return encode(value, order=order)
     except UnicodeEncodeError:
-        return without_half_emoji(json.dumps(to_builtins(value))).encode()
+        plain = to_builtins(value, order=order, enc_hook=decode)  # the hook is for text that is JSON already
+        return without_half_emoji(json.dumps(plain)).encode()
 
 
 def dumps(value: Json, write: Callable[[Json], bytes] = encode_leniently) -> bytes:
@@ -87,13 +94,13 @@ def dumps(value: Json, write: Callable[[Json], bytes] = encode_leniently) -> byt
 
 
 def _pieces(value: Json, write: Callable[[Json], bytes]) -> Iterator[bytes]:
-    if (kind := type(value)) not in (dict, list) or not _is_long(value):
+    if (kind := type(value)) not in (dict, list) or not is_long(value):
         yield write(value)
         return
     brackets, items = write(kind()), iter(value.items() if kind is dict else value)
     separator = brackets[:1]
     while some := kind(islice(items, _ITEMS_AT_ONCE)):
-        if not _is_long(some):
+        if not is_long(some):
             yield separator + write(some)[1:-1]
             separator = b","
             continue
@@ -104,5 +111,6 @@ def _pieces(value: Json, write: Callable[[Json], bytes]) -> Iterator[bytes]:
     yield brackets[1:]
 
 
-def _is_long(value: Json) -> bool:
+def is_long(value: Json) -> bool:
+    """Whether it is too much for one call, and so for the event loop."""
     return is_larger([value], _VALUES_AT_ONCE, _CHARACTERS_AT_ONCE)

@@ -7,14 +7,15 @@ from typing import TypeVar
 
 from bridge.model import Json
 from bridge.runtime import memory
-from bridge.runtime.concurrency import ONE_STEP, breathe, in_background
-from bridge.runtime.json_size import MAX_RESPONSE_VALUES, is_larger, measure
+from bridge.runtime.concurrency import ONE_STEP, Threads, breathe, in_background
+from bridge.runtime.json_size import TooManyValues, is_larger, measure
 
 T = TypeVar("T")
 
 # A step is about 10 µs of work, such as applying one keyword of a schema to one value.
 STEPS_ON_THE_LOOP = 500
 MAX_STEPS = 2_000_000
+PAUSE_EVERY = 500  # steps in the background
 BULKY_VALUES = 2000
 BULKY_BYTES = 128 * 2**10
 
@@ -23,6 +24,7 @@ class TooCostly(Exception):
     pass
 
 
+_threads = Threads(6, for_one_caller=2)  # their own, as this work can take many seconds
 _steps_left: ContextVar[list[int] | None] = ContextVar("steps_left", default=None)
 
 
@@ -34,7 +36,7 @@ def spend(steps: int = 1) -> None:
             raise TooCostly
         # Work in the background pauses now and then. RE2 frees the interpreter so often and so briefly that
         # the event loop's thread would otherwise neither get it nor ask for it.
-        if left[0] > STEPS_ON_THE_LOOP and left[0] % STEPS_ON_THE_LOOP < steps:
+        if left[0] > STEPS_ON_THE_LOOP and left[0] % PAUSE_EVERY < steps:
             time.sleep(0.0001)
 
 
@@ -48,22 +50,22 @@ async def bounded(work: Callable[[], T], *, bulky: bool) -> T:
             return _within(STEPS_ON_THE_LOOP, work)
         except TooCostly:
             pass
-    return await in_background(lambda: _within(MAX_STEPS, work))
+    return await _threads.run(lambda: _within(MAX_STEPS, work))
 
 
 async def parsed(body: bytes, parse: Callable[[], T]) -> T:
     """Parses a response's JSON once its caller has room for the values. Raises ValueError or `NoRoom`."""
-    if (size := await make_room(body)) > ONE_STEP:
+    if (size := await reserve_for(body)) > ONE_STEP:
         return await in_background(parse)
     await breathe(size)
     return parse()
 
 
-async def make_room(text: bytes) -> int:
+async def reserve_for(text: bytes) -> int:
     """Waits until the caller has room for that JSON, and gives its bytes. Raises ValueError or `NoRoom`."""
     size = await measure(text)
     if not size.fits_a_response:
-        raise ValueError(f"it holds more than {MAX_RESPONSE_VALUES} JSON values")
+        raise TooManyValues
     if size.parsed > memory.SMALL:
         await memory.reserve(size.parsed, memory.PARSING_SHARE)
     return size.parsed

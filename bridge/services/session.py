@@ -223,9 +223,8 @@ class ServiceSession(Session[ServiceState]):
 async def _make_room_for_json_in(message: Message) -> None:
     """Until now its text has counted as text, and as JSON it may take many times that."""
     try:
-        for part in message.parts:
-            if isinstance(part, TextPart):
-                await effort.make_room(part.text.encode(errors="replace"))
+        for text in messages.json_texts(message):
+            await effort.reserve_for(text.encode(errors="replace"))
     except ValueError as problem:
         raise InvalidParams("input", f"is too large: {problem}") from None
     except NoRoom:

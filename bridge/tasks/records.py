@@ -1,8 +1,7 @@
 """What is stored, and the transaction in which it changes."""
 
-import json
 import time
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sized
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -10,13 +9,14 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from bridge.model import Caller, DataPart, FilePart, Json, JsonObject, Message, Part, Record, State, Task
+from bridge.runtime.concurrency import in_background
 from bridge.runtime.json_size import is_larger
-from bridge.runtime.json_text import dumps, encode_leniently
+from bridge.runtime.json_text import dumps, encode_leniently, is_long
 
 R = TypeVar("R")
 
 PACK_FROM_VALUES = 1000
-PACK_FROM_CHARACTERS = 2**18
+PACK_FROM_CHARACTERS = 2**14
 
 
 class Scope(NamedTuple):
@@ -139,19 +139,22 @@ def storable(record: R) -> tuple[R, int]:
         return record, len(encode(record))
     except UnicodeEncodeError:
         data = encode_leniently(record)
-        return msgspec.convert(json.loads(data), type(record)), len(data)
+        return msgspec.json.decode(data, type=type(record)), len(data)
 
 
-def is_worth_packing(parts: Sequence[Part]) -> bool:
+async def packed(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """Large data as its JSON text, which is stored, read and sent to callers without being parsed again."""
     data = [part.data for part in parts if isinstance(part, DataPart)]
-    return bool(data) and is_larger(data, PACK_FROM_VALUES, PACK_FROM_CHARACTERS)
+    if not is_larger(data, PACK_FROM_VALUES, PACK_FROM_CHARACTERS):
+        return parts
 
+    def pack() -> tuple[Part, ...]:
+        return tuple(
+            replace(part, data=None, packed=Raw(dumps(part.data))) if isinstance(part, DataPart) else part
+            for part in parts
+        )
 
-def packed(part: Part) -> Part:
-    """Data as its JSON text, which is stored, read and sent to callers without being parsed again."""
-    if isinstance(part, DataPart):
-        return replace(part, data=None, packed=Raw(dumps(part.data)))
-    return part
+    return await in_background(pack) if is_long(data) else pack()
 
 
 def bulk(task: Task) -> int:

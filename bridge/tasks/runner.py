@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bridge.model import (
+    DataPart,
     Failure,
     Message,
     Refusal,
@@ -18,7 +19,7 @@ from bridge.model import (
     TryLater,
 )
 from bridge.runtime import logs, tracing
-from bridge.runtime.concurrency import breathe, in_background
+from bridge.runtime.concurrency import breathe
 from bridge.runtime.logs import log
 from bridge.runtime.memory import QUEUED_SHARE, SMALL, Account, NoRoom, current_account
 from bridge.tasks import failures, telemetry
@@ -29,7 +30,6 @@ from bridge.tasks.records import (
     ContextKey,
     QueuedTurn,
     Transaction,
-    is_worth_packing,
     packed,
     storable,
 )
@@ -303,8 +303,8 @@ class Runner:
 
 async def _prepared(update: U) -> tuple[U, int]:
     """The update as it is to be stored, and its size."""
-    if isinstance(update, (Outcome, LateReply)) and is_worth_packing(parts := update.parts):
-        update = replace(update, parts=await in_background(lambda: tuple(map(packed, parts))))
+    if isinstance(update, (Outcome, LateReply)) and DataPart in map(type, update.parts):
+        update = replace(update, parts=await packed(update.parts))
     update, size = storable(update)
     await breathe(size)
     return update, size

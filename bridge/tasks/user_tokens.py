@@ -10,9 +10,9 @@ from msgspec.json import encode
 from msgspec.structs import asdict, replace
 
 from bridge.model import DataPart
-from bridge.runtime.concurrency import HEAVY, in_background
-from bridge.runtime.json_size import MAX_DEPTH, is_larger
-from bridge.runtime.json_text import dumps
+from bridge.runtime.concurrency import in_background
+from bridge.runtime.json_size import MAX_DEPTH
+from bridge.runtime.json_text import dumps, is_long
 from bridge.tasks.agent import Progress
 
 T = TypeVar("T")
@@ -21,7 +21,6 @@ MARK = "REDACTED"
 SHORTEST = 8  # characters; anything shorter would also be found in ordinary words
 REMEMBERED = 8  # tokens
 
-_MANY_VALUES = 2000
 _JWT_OPENING = "eyJ"
 _JWT = re.compile(rf"{_JWT_OPENING}[\w-]*+(?:\.[\w-]++){{0,2}}", re.ASCII)
 
@@ -56,7 +55,7 @@ class UserTokens:
             return value
         parts = getattr(value, "parts", ())
         contents = [part.data if isinstance(part, DataPart) else asdict(part) for part in parts]
-        if is_larger([value, *contents], _MANY_VALUES, HEAVY):
+        if is_long([value, *contents]):
             return await in_background(lambda: self.redact(value))
         return self.redact(value)
 

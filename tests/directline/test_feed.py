@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 
 from bridge.directline import DirectLine, Pace, socket
+from bridge.runtime.json_objects import read_object
 from tests.support import QUICK, answers, eventually, report, state
 
 LINES = [f"Server {number} was patched and restarted without errors." for number in range(6)]
@@ -157,3 +158,18 @@ async def test_a_quiet_socket_is_kept_alive_with_empty_frames(start, monkeypatch
 
     await eventually(lambda: len(sent) >= 2)
     assert (set(sent), bridge.emulator.calls["stream"]) == ({""}, 1)
+
+
+async def test_a_frame_that_waits_to_be_parsed_is_not_taken_for_silence(start, monkeypatch):
+    async def agent(turn):
+        turn.say("The summary of your claim is on file.")
+        turn.say("What is your employee number?", inputHint="expectingInput")
+
+    async def slowly(data):
+        await asyncio.sleep(2.5 if b"employee" in data else 0)
+        return await read_object(data)
+
+    monkeypatch.setattr(socket, "read_object", slowly)
+    monkeypatch.setattr("bridge.directline.client.read_object", slowly)
+
+    assert state(await (await start(agent)).send("hello")) == "input-required"

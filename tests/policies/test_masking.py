@@ -35,13 +35,13 @@ async def test_keys_are_nearby_words_and_numbers_count(data, masked):
 
 async def test_json_in_text_stays_valid_and_hides_nothing():
     texts = [
-        '{"card": 4111111111111111, "to": "a\\u0040example.com"}',
+        '{"card": 4111111111111111, "to": "a\\u0040example.com", "ratio": Infinity}',
         '{"a": "a@example.com", "a": 1}',
         '{"a":1}',
     ]
     first, second, third = await Masker(BADGES).parts([TextPart(text) for text in texts])
 
-    assert json.loads(first.text) == {"card": "[CARD]", "to": "[EMAIL]"}
+    assert json.loads(first.text) == {"card": "[CARD]", "to": "[EMAIL]", "ratio": float("inf")}
     assert (second.text, third.text) == ('{"a": "[EMAIL]", "a": 1}', '{"a":1}')
 
 

@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from bridge.runtime.concurrency import HEAVY, LIGHT, breathe, in_background
+from bridge.runtime.concurrency import HEAVY, LIGHT, Threads, breathe, in_background
 from bridge.runtime.memory import Account, current_account
 
 
@@ -50,3 +50,16 @@ async def test_one_callers_work_in_the_background_keeps_no_other_caller_waiting(
     await asyncio.create_task(on_behalf_of("bob", go_on.set))
 
     assert all(await asyncio.gather(*stuck))
+
+
+async def test_canceled_work_that_still_runs_keeps_its_callers_thread():
+    threads, began, go_on = Threads(2, for_one_caller=1), threading.Event(), threading.Event()
+    canceled = asyncio.create_task(threads.run(lambda: (began.set(), go_on.wait(10))))
+    await asyncio.to_thread(began.wait)
+    canceled.cancel()
+
+    following = asyncio.create_task(threads.run(go_on.is_set))
+    await asyncio.sleep(0.05)
+    go_on.set()
+
+    assert await following

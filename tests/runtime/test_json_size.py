@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridge.runtime import json_size
-from bridge.runtime.json_size import MAX_DEPTH, excess_in, measure, punctuation
+from bridge.runtime.json_size import MAX_DEPTH, excess_in, is_too_deep, measure, punctuation
 from bridge.runtime.json_values import descendants
 
 TEXT = st.text('a",:[{\\é')
@@ -42,8 +42,8 @@ def test_the_deepest_level_is_allowed_and_the_next_is_not(innermost):
     for _ in range(MAX_DEPTH - 1):
         value = [0, value]
 
-    assert excess_in(value) is None
-    assert "nested" in excess_in({"a": value})
+    assert excess_in(value) is None and not is_too_deep(value)
+    assert "nested" in excess_in({"a": value}) and is_too_deep({"a": value})
 
 
 async def test_nested_lists_count_twice_towards_the_limit_of_a_response(monkeypatch):

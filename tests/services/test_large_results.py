@@ -125,3 +125,16 @@ async def test_json_in_a_text_with_too_many_values_is_rejected(shop, monkeypatch
     monkeypatch.setattr(json_size, "MAX_RESPONSE_VALUES", 5000)
 
     assert state(await (await shop()).send(json.dumps({"a": [[]] * 6000}))) == "rejected"
+
+
+async def test_text_that_is_not_read_as_json_has_no_limit_on_values(shop, monkeypatch):
+    monkeypatch.setattr(json_size, "MAX_RESPONSE_VALUES", 5000)
+
+    assert state(await (await shop()).send([{"data": {}}, {"text": "[" + "1," * 9000}])) == "completed"
+
+
+async def test_half_an_emoji_beside_large_data_is_mended(shop):
+    schema = {"properties": {"a": {"enum": [*range(1200)]}}, "additionalProperties": {"type": "integer"}}
+    bridge = await shop(input_schema=schema)
+
+    assert state(await bridge.send(r'{"\ud83d": "x"}')) == "input-required"

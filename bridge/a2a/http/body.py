@@ -8,13 +8,15 @@ from contextlib import aclosing, suppress
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from msgspec import Raw
+from msgspec.json import decode
 from pydantic_core import from_json
 
 from bridge.a2a.errors import BodyNotJson, InvalidRequest, ParseError, RequestTooLarge
 from bridge.model import Json, bare_media_type
 from bridge.runtime.concurrency import breathe, in_background
 from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, measure
-from bridge.runtime.json_text import loads, without_half_emoji
+from bridge.runtime.json_text import loads
 from bridge.runtime.listener import CONNECTION_BYTES
 from bridge.runtime.memory import Account
 
@@ -70,10 +72,8 @@ async def read_json(request: web.Request, memory: Account) -> Json:
 
 
 def _parse_in_steps(body: bytes) -> Json:
-    text = body.decode("utf-8-sig")
-    if without_half_emoji(text) != text:
-        raise ValueError("it holds a lone surrogate, which is half of an emoji")
-    return loads(text)
+    decode(body.removeprefix(BOM_UTF8), type=Raw)  # only checks the syntax, about which `loads` is lenient
+    return loads(body.decode("utf-8-sig"))
 
 
 async def _receive(request: web.Request, memory: Account) -> bytes:

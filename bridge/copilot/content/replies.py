@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from bridge.copilot.content import markdown
@@ -17,7 +18,7 @@ from bridge.copilot.content.tool_calls import without_tool_calls
 from bridge.model import DataPart, Failure, FilePart, JsonObject, Part
 from bridge.runtime.concurrency import in_background
 from bridge.runtime.json_size import is_larger
-from bridge.runtime.json_text import dumps
+from bridge.runtime.json_text import dumps, encode_leniently
 from bridge.runtime.json_values import as_list, as_object, as_objects, as_string, first_text
 
 _CONTENT = ("text", "attachments", "suggestedActions", "entities")
@@ -141,7 +142,8 @@ def _extras_of(contents: CardContents, citations: tuple[Citation, ...], form: Fo
     files = [part for part in parts if isinstance(part, FilePart)]
     data = [[part.media_type, part.metadata, part.data] for part in parts if isinstance(part, DataPart)]
     names = [[file.media_type, file.name, file.url] for file in files]
-    pieces = [dumps([*data, *names, *contents.choices, *citations]), *(file.content or b"" for file in files)]
+    text = dumps([*data, *names, *contents.choices, *citations], partial(encode_leniently, order="sorted"))
+    pieces = [text, *(file.content or b"" for file in files)]
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)

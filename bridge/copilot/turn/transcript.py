@@ -1,7 +1,6 @@
 """Takes a turn's activities in order, keeps what the agent said, and tells the turn's end what it saw."""
 
-from functools import partial
-from itertools import product
+from functools import cache, partial
 
 from bridge.copilot.content import Reply, is_slow_to_search, read, visible_draft
 from bridge.copilot.settings import CopilotSettings
@@ -37,7 +36,7 @@ class Transcript:
         self._count = 0
         self._size = 0
         self._items = 0
-        self._read_ahead: dict[tuple[str, bool], Reply | None] = {}  # by `_read_stream`'s arguments
+        self._read_stream = _read_stream
         self._is_full = False
 
     def add(self, activity: JsonObject, now: float, *, is_sequel: bool = True) -> None:
@@ -69,16 +68,18 @@ class Transcript:
 
     async def read_open_streams_ahead(self) -> None:
         """Reads the long ones off the event loop, so that `add_open_streams` then takes no time for them."""
-        long = product(filter(is_slow_to_search, self.streams.texts()), (True, False))
-        self._read_ahead = {each: await in_background(partial(_read_stream, *each)) for each in long}
+        self._read_stream = cache(_read_stream)
+        for text in filter(is_slow_to_search, self.streams.texts()):
+            for is_complete in (True, False):  # which it is shows only as the turn is concluded
+                await in_background(partial(self._read_stream, text, is_complete))
 
     def add_open_streams(self, now: float, *, are_complete: bool) -> None:
         """Their final messages will not come."""
         texts, self.streams = self.streams.texts(), Streams()
-        known, self._read_ahead = self._read_ahead, {}
         for text in texts:
-            if reply := known[key] if (key := (text, are_complete)) in known else _read_stream(*key):
+            if reply := self._read_stream(text, are_complete):
                 self._add_reply(reply, now, generated=True, is_sequel=False)
+        self._read_stream = _read_stream
 
     def _add_chunk(self, chunk: Chunk, activity: JsonObject, now: float) -> None:
         if signals.is_debug(activity):

@@ -54,9 +54,8 @@ class OpenCall(Generic[T]):
         if not task.cancelled():
             task.exception()  # it may fail while nobody waits for it, which asyncio would log
         self._news.put_nowait(None)
-        self.errand.on_elicitation = (
-            Errand.on_elicitation
-        )  # or the result would wait for the garbage collector
+        # This breaks a reference cycle, which would keep the result until a full collection of garbage.
+        self.errand.on_elicitation = Errand.on_elicitation
 
 
 class _Waiting(NamedTuple, Generic[T]):

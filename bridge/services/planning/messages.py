@@ -56,12 +56,24 @@ def is_bulky(message: Message, earlier: Json) -> bool:
     return sum(map(len, texts)) > 4 * effort.BULKY_VALUES or effort.is_bulky(earlier, *data)
 
 
+def json_texts(message: Message) -> list[str]:
+    """The texts that `read_json` may parse as a list or an object."""
+    if data_of(message.parts):
+        return []
+    texts = (_unwrapped(part.text) for part in message.parts if isinstance(part, TextPart))
+    return [text for text in texts if text.startswith(("{", "["))]
+
+
+def _unwrapped(text: str) -> str:
+    """Language models put JSON in a code fence."""
+    return text.removeprefix("\ufeff").strip().removeprefix("```json").strip("`").strip()
+
+
 def _json_in_text(message: Message) -> Json:
     other = None
     for part in reversed(message.parts):
         if isinstance(part, TextPart):
-            text = part.text.removeprefix("\ufeff").strip()
-            text = text.removeprefix("```json").strip("`").strip()  # as language models write it
+            text = _unwrapped(part.text)
             try:
                 value = loads(text)
             except (ValueError, RecursionError) as error:

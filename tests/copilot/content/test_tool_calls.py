@@ -170,7 +170,9 @@ def test_a_long_text_is_searched_in_windows_as_it_would_be_whole(seed, monkeypat
     assert (read(says(text)).text, visible_draft(text)) == whole
 
 
-def test_a_call_that_is_too_long_to_see_its_end_does_not_leak():
-    call = json.dumps({"explanation_of_tool_call": "SECRET " * 80_000})
+def test_what_follows_a_very_long_call_or_block_is_read_as_ever():
+    call = json.dumps({"rows": "SECRET " * 80_000, "explanation_of_tool_call": "SECRET"})
+    block = "```csv\n" + "1,2,3\n" * 100_000 + "```"
 
-    assert read(says(f"Here you are.\n{call}")).text == "Here you are."
+    assert read(says(f"{call}\nIt has shipped.")).text == "It has shipped."
+    assert read(says(f"{block}\n<tool_call>{CALL}</tool_call>")).text == block

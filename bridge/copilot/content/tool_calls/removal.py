@@ -66,8 +66,6 @@ def _cleaned(text: str, *, is_draft: bool, code_may_show: Evidence | None = None
         else:
             shown = found[0]
         kept.append(shown)
-        if not shown and position == found.endpos:  # the call's end is not in sight, so nothing more is shown
-            return "".join(kept)
         while not shown and text[position : position + 1].isspace():
             position += 1
     return "".join([*kept, text[position:end]])

@@ -88,11 +88,14 @@ _FIRST_WORDS = (
 )
 _LONGEST_BEGINNING = 300
 _STRIDE = 2**14  # characters
-_LONGEST_CALL = 2**18  # as many as an activity on Direct Line can hold; a longer call seems cut off
 
 
 def candidates(text: str) -> Iterator[re.Match[str]]:
-    """One search lets no other thread run, so each looks at a window of the text."""
+    """No other thread can run during a search, so each looks at a window of the text.
+
+    A candidate must begin in the window's first half, so that enough of it is in sight. It may go on past the
+    window, so it is then matched again in the whole text.
+    """
     position = 0
     while position < len(text):
         found = _CANDIDATE.search(text, position, position + 2 * _STRIDE)
@@ -100,7 +103,7 @@ def candidates(text: str) -> Iterator[re.Match[str]]:
             position += _STRIDE
             continue
         start = found.start()
-        whole = _CANDIDATE.match(text, start, start + _LONGEST_CALL) if found.endpos < len(text) else found
+        whole = _CANDIDATE.match(text, start) if found.endpos < len(text) else found
         if whole:
             yield whole
         position = whole.end() if whole else start + 1
