@@ -25,14 +25,7 @@ from bridge.runtime.memory import QUEUED_SHARE, SMALL, Account, NoRoom, current_
 from bridge.tasks import failures, telemetry
 from bridge.tasks.agent import Agent, Checkpoint, LateReply, Outcome, Progress, Session, Turn, Update, Updates
 from bridge.tasks.leased import AgentState, LeasedContext
-from bridge.tasks.records import (
-    Context,
-    ContextKey,
-    QueuedTurn,
-    Transaction,
-    packed,
-    storable,
-)
+from bridge.tasks.records import Context, ContextKey, QueuedTurn, Transaction, packed, storable
 from bridge.tasks.stores import Store, StoreUnavailable
 
 U = TypeVar("U", bound=Update)

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from bridge.a2a.errors import BodyNotJson, InvalidRequest, ParseError, RequestTooLarge
 from bridge.model import Json, bare_media_type
-from bridge.runtime.concurrency import breathe, in_background
+from bridge.runtime.concurrency import LIGHT, breathe, in_background
 from bridge.runtime.json_size import MAX_DEPTH, MAX_VALUES, measure
 from bridge.runtime.json_text import loads
 from bridge.runtime.listener import CONNECTION_BYTES
@@ -44,10 +44,10 @@ async def read_json(request: web.Request, memory: Account) -> Json:
         raise BodyNotJson(f"Send the body with the header 'Content-Type: {JSON}'.")
     before = memory.size
     try:
-        # Most bodies arrive with their headers, and need no timer.
+        # Most bodies are small and arrive with their headers, so they need neither a timer nor a count.
         content = request.content
-        is_at_hand = content.is_eof() and "Content-Encoding" not in request.headers
-        body = content.read_nowait() if is_at_hand else await _receive(request, memory)
+        is_small = content.total_bytes <= LIGHT and "Content-Encoding" not in request.headers
+        body = content.read_nowait() if is_small and content.is_eof() else await _receive(request, memory)
     except TimeoutError:
         raise InvalidRequest(f"The request body did not arrive within {READ_WAIT:g} seconds.") from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError, zlib.error):
